@@ -1,0 +1,1 @@
+"""The `meterlens` command."""

@@ -1,0 +1,1 @@
+"""The public API: keys, records, imports, models, jobs and the customer view."""

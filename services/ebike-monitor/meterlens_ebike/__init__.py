@@ -1,0 +1,1 @@
+"""Raises an alert when an e-bike starts charging indoors."""

@@ -1,0 +1,1 @@
+"""Forecasts demand from hours to a year ahead."""

@@ -1,0 +1,1 @@
+"""Splits a home's power into appliances."""

@@ -1,0 +1,1 @@
+"""Picks the energy services to offer a customer."""

@@ -1,0 +1,1 @@
+"""Infers household characteristics from interval readings."""

@@ -1,0 +1,71 @@
+"""Every failure that a caller can cause or cure. The message names the cause and the cure."""
+
+
+class MeterlensError(Exception):
+    """`code` is stable, for programs to branch on."""
+
+    code = "internal_error"
+
+
+class InvalidInput(MeterlensError):
+    code = "invalid_input"
+
+
+class TooLarge(MeterlensError):
+    code = "too_large"
+
+
+class NotFound(MeterlensError):
+    code = "not_found"
+
+
+class Conflict(MeterlensError):
+    code = "conflict"
+
+
+class NotEnoughData(MeterlensError):
+    code = "not_enough_data"
+
+
+class NoModel(MeterlensError):
+    code = "no_model"
+
+
+class NotApplicable(MeterlensError):
+    code = "not_applicable"
+
+
+class OptedOut(MeterlensError):
+    code = "opted_out"
+
+
+class MissingExtra(MeterlensError):
+    code = "missing_extra"
+
+
+class Unauthenticated(MeterlensError):
+    code = "unauthenticated"
+
+
+class Forbidden(MeterlensError):
+    code = "forbidden"
+
+
+class RateLimited(MeterlensError):
+    code = "rate_limited"
+
+    def __init__(self, message: str, retry_after_s: int) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class Unavailable(MeterlensError):
+    code = "unavailable"
+
+
+class CorruptModel(Unavailable):
+    code = "corrupt_model"
+
+
+class IncompatibleStore(MeterlensError):
+    code = "incompatible_store"

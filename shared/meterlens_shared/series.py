@@ -1,0 +1,63 @@
+"""Time series as plain arrays. Times are whole seconds since 1970 UTC, in int64, and rise."""
+
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from typing import Literal, Self
+
+import numpy as np
+
+HOUR_S, DAY_S = 3600, 86400
+
+Channel = Literal["import", "export"]
+
+
+class Quality(IntEnum):
+    """Ordered from best to worst, so that a sum of intervals takes the highest of its parts."""
+
+    ACTUAL = 0
+    ESTIMATED = 1
+    SUBSTITUTED = 2
+    IMPLAUSIBLE = 3
+
+
+@dataclass(frozen=True)
+class _Columns:
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Intervals(_Columns):
+    """Energy over intervals that do not overlap. What is missing is absent, never zero."""
+
+    start: np.ndarray
+    end: np.ndarray
+    kwh: np.ndarray
+    quality: np.ndarray
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint8))
+
+    def plausible(self) -> Self:
+        """The intervals that a model may see."""
+        return self[self.quality != Quality.IMPLAUSIBLE]
+
+
+@dataclass(frozen=True)
+class Samples(_Columns):
+    """Values at instants: power in W, or temperature in °C."""
+
+    time: np.ndarray
+    value: np.ndarray
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0, np.int64), np.empty(0))
