@@ -1,0 +1,23 @@
+"""Alembic runs this for each command, on the connection that `migrate.alembic_config` hands it."""
+
+from typing import Any, Literal
+
+from alembic import context
+
+from meterlens_shared.store.tables import complete_metadata
+from meterlens_shared.store.tables.base import UtcTime
+
+
+def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:
+    """Revisions name plain SQL types, so that they never change when the product's own do."""
+    return "sa.DateTime()" if kind == "type" and isinstance(item, UtcTime) else False
+
+
+part = context.config.attributes["part"]
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=complete_metadata()[part],
+    version_table=f"{part}_version",
+    render_item=render_item,
+)
+context.run_migrations()
