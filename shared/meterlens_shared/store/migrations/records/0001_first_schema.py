@@ -108,6 +108,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("service", "task", name=op.f("pk_schedules")),
     )
     op.create_table(
+        "trait_rules",
+        sa.Column("trait", sa.Text(), nullable=False),
+        sa.Column("rule", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("trait", name=op.f("pk_trait_rules")),
+    )
+    op.create_table(
+        "trait_seasons",
+        sa.Column("feature_set", sa.Text(), nullable=False),
+        sa.Column("last_day", sa.Integer(), nullable=False),
+        sa.Column("knots", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("feature_set", "last_day", name=op.f("pk_trait_seasons")),
+    )
+    op.create_table(
         "api_keys",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
@@ -186,3 +199,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("meter_id", "since_s", name=op.f("pk_tenures")),
     )
     op.create_index(op.f("ix_tenures_customer_id"), "tenures", ["customer_id"], unique=False)
+    op.create_table(
+        "trait_features",
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("feature_set", sa.Text(), nullable=False),
+        sa.Column("data_version", sa.Text(), nullable=False),
+        sa.Column("facts", sa.JSON(), nullable=False),
+        sa.Column("features", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["customer_id"], ["customers.id"], name=op.f("fk_trait_features_customer_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("customer_id", "feature_set", name=op.f("pk_trait_features")),
+        info={"profiling": True},
+    )
+    op.create_table(
+        "trait_inferences",
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("model_version", sa.Integer(), nullable=False),
+        sa.Column("data_version", sa.Text(), nullable=False),
+        sa.Column("probabilities", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["customer_id"], ["customers.id"], name=op.f("fk_trait_inferences_customer_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("customer_id", name=op.f("pk_trait_inferences")),
+        info={"profiling": True},
+    )
