@@ -2,9 +2,13 @@
 
 
 class MeterlensError(Exception):
-    """`code` is stable, for programs to branch on."""
+    """`code` is stable, for programs to branch on. `facts` become further members of the problem."""
 
     code = "internal_error"
+
+    def __init__(self, message: str, **facts: object) -> None:
+        super().__init__(message)
+        self.facts = facts
 
 
 class InvalidInput(MeterlensError):
@@ -53,10 +57,6 @@ class Forbidden(MeterlensError):
 
 class RateLimited(MeterlensError):
     code = "rate_limited"
-
-    def __init__(self, message: str, retry_after_s: int) -> None:
-        super().__init__(message)
-        self.retry_after_s = retry_after_s
 
 
 class Unavailable(MeterlensError):

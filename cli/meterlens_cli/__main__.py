@@ -1,0 +1,3 @@
+from meterlens_cli.main import main
+
+main()

@@ -1,0 +1,90 @@
+"""How commands talk to a running Meterlens."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from meterlens_shared.errors import MeterlensError, Unauthenticated, Unavailable
+
+if TYPE_CHECKING:
+    import httpx
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+UPLOAD_PIECE_BYTES = 2**20
+
+Url = Annotated[str, typer.Option(envvar="METERLENS_URL", help="The gateway's address.")]
+Key = Annotated[str | None, typer.Option(envvar=["METERLENS_KEY", "METERLENS_ADMIN_KEY"], help="An API key.")]
+
+
+class Refused(MeterlensError):
+    """The server's problem, passed on."""
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True)
+
+
+class Client:
+    def __init__(self, url: str, key: str | None) -> None:
+        import httpx
+
+        if not key or not key.isascii():
+            raise Unauthenticated("An API key is needed. Set METERLENS_KEY, or pass --key.")
+        self.url = url
+        self.http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=300)
+
+    def request(self, method: str, path: str, **options: Any) -> "httpx.Response":
+        import httpx
+
+        try:
+            reply = self.http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise Unavailable(f"Nothing answers at {self.url}. Start `meterlens serve`, or pass --url.") from error
+        if reply.is_success:
+            return reply
+        if "problem+json" not in reply.headers.get("content-type", ""):
+            raise Refused(f"{self.url} answered {reply.status_code}, and not as Meterlens does. Check --url.")
+        raise Refused(reply.json()["detail"])
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        reply = self.request(method, path, **options)
+        return reply.json() if reply.content else None
+
+    def items(self, path: str, **params: Any) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self.call("GET", path, params=params)
+            yield from page["items"]
+            if not page.get("next_cursor"):
+                return
+            params["cursor"] = page["next_cursor"]
+
+    def upload(self, path: str, file: Path, params: dict[str, Any]) -> Any:
+        size = file.stat().st_size
+        with progress_bar() as bar, bar.open(file, "rb", description=f"Sending {file.name}") as source:
+            pieces = iter(lambda: source.read(UPLOAD_PIECE_BYTES), b"")
+            return self.call("POST", path, params=params, content=pieces, headers={"Content-Length": str(size)})
+
+    def result(self, job: dict[str, Any], description: str) -> dict[str, Any]:
+        """Follows a job to its end. Ctrl-C cancels it."""
+        pause_s = 0.02
+        try:
+            with progress_bar() as bar:
+                task = bar.add_task(description, total=1)
+                while job["status"] in ("queued", "running"):
+                    time.sleep(pause_s := min(pause_s * 1.3, 0.5))
+                    job = self.call("GET", f"/v1/jobs/{job['id']}")
+                    label = f"{description}: {job['message']}" if job["message"] else description
+                    bar.update(task, completed=job["progress"], description=label)
+        except KeyboardInterrupt:
+            self.call("POST", f"/v1/jobs/{job['id']}/cancel")
+            raise
+        if job["status"] != "succeeded":
+            raise Refused(job["error"]["detail"] if job["error"] else "The job was cancelled.")
+        result: dict[str, Any] = job["result"]
+        return result

@@ -1,0 +1,43 @@
+"""The `meterlens` command."""
+
+import sys
+
+import typer
+
+from meterlens_cli import serving
+from meterlens_shared.errors import MeterlensError
+
+app = typer.Typer(
+    help="Smart-meter analytics that a utility runs itself.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (serving.serve, serving.run, serving.migrate):
+    app.command()(command)
+
+
+def _explain(error: Exception) -> str | None:
+    """A sentence for a failure that the operator can cure, or None for a fault of our own."""
+    if isinstance(error, MeterlensError | OSError):
+        return str(error)
+    from pydantic import ValidationError
+    from pydantic_settings import SettingsError
+
+    from meterlens_shared.failures import as_problem
+
+    if isinstance(error, ValidationError) and error.title == "Settings":
+        return "; ".join(f"METERLENS_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+    if isinstance(error, SettingsError):
+        return f"{error}. A list or a mapping is written as JSON."
+    problem = as_problem(error)
+    return problem.detail if problem.status != 500 else None
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if (explanation := _explain(error)) is None:
+            raise
+        sys.exit(f"meterlens: {explanation}")

@@ -1,0 +1,57 @@
+"""Puts the gateway together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+
+from meterlens_gateway import audit, jobs, keys, models, openapi, readiness, readings, records, view
+from meterlens_gateway.authentication import Authenticator
+from meterlens_gateway.idempotency import Idempotency, forget_old_requests
+from meterlens_gateway.imports import api as imports
+from meterlens_gateway.proxy import SERVICE_PREFIXES, Proxy
+from meterlens_gateway.upstream import Upstream
+from meterlens_shared.model_archive import MAX_ARCHIVE_BYTES
+from meterlens_shared.platform import Platform
+from meterlens_shared.web.app import base_app, running
+from meterlens_shared.web.periodic import every
+
+ROUTERS = [
+    module.router for module in (view, records, readings, imports, jobs, models, keys, audit, readiness, openapi)
+]
+
+
+def create_app(platform: Platform) -> FastAPI:
+    settings = platform.settings
+    authenticator, upstream, trail = Authenticator(platform), Upstream(settings), audit.AuditTrail()
+    chores = [
+        every(0.5, trail.write),
+        every(2, lambda _: platform.jobs.announce_overdue()),
+        every(3600, forget_old_requests),
+    ]
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with upstream, running(platform, chores):
+            yield
+        trail.write(platform)
+
+    # Each service holds a body to its own, lower limit.
+    body_limits = dict.fromkeys(("/v1/imports", *SERVICE_PREFIXES), settings.max_upload_bytes)
+    middleware = [
+        Middleware(audit.Audit, platform, trail),
+        Middleware(Idempotency, platform),
+        Middleware(Proxy, upstream),
+    ]
+    app = base_app(
+        "gateway",
+        platform,
+        ROUTERS,
+        authenticator,
+        lifespan,
+        body_limits | {"/v1/models/": MAX_ARCHIVE_BYTES},
+        middleware,
+    )
+    app.state.authenticator, app.state.upstream, app.state.audit_trail = authenticator, upstream, trail
+    return app

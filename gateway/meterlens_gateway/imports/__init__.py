@@ -1,0 +1,1 @@
+"""Imports of every kind."""

@@ -1,0 +1,66 @@
+"""The gateway's calls to the five services."""
+
+from typing import Annotated, Any, Self
+
+import aiohttp
+import orjson
+from fastapi import Depends, Request
+from yarl import URL
+
+from meterlens_shared.errors import Unavailable
+from meterlens_shared.logs import request_id
+from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.settings import ServiceName, Settings
+from meterlens_shared.web.access import CALLER_HEADER, REQUEST_ID_HEADER, SECRET_HEADER
+
+CONNECT_TIMEOUT_S = 2
+KEEP_ALIVE_S = 30  # under the services' own, so that they never close a connection as it is reused
+GATEWAY = Caller(key_id="gateway", scopes=[])
+
+
+class Upstream:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.urls = settings, settings.service_urls
+
+    async def __aenter__(self) -> Self:
+        secret = self.settings.internal_secret
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_S),
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=self.settings.service_timeout_s),
+            headers={SECRET_HEADER: secret.get_secret_value() if secret else ""},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Content-Type", "Accept-Encoding", "User-Agent", "Accept"),
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.session.close()
+
+    async def request(
+        self, service: ServiceName, method: str, target: str, caller: Caller, headers: dict[str, str], body: Any = None
+    ) -> aiohttp.ClientResponse:
+        """`target` is a path and query, already percent-encoded."""
+        if service not in self.urls:
+            raise Unavailable(f"{service} does not run in this installation.")
+        headers |= {CALLER_HEADER: caller.model_dump_json(ensure_ascii=True), REQUEST_ID_HEADER: request_id.get() or ""}
+        url = URL(self.urls[service] + target, encoded=True)
+        return await self.session.request(method, url, headers=headers, data=body, allow_redirects=False)
+
+    async def get_json(self, service: ServiceName, target: str, caller: Caller = GATEWAY) -> tuple[int, Any]:
+        try:
+            async with await self.request(service, "GET", target, caller, {}) as reply:
+                return reply.status, orjson.loads(await reply.read())
+        except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as error:
+            raise unreachable(service) from error
+
+
+def unreachable(service: str) -> Unavailable:
+    return Unavailable(f"{service} is down or did not answer in time. Try again shortly.")
+
+
+async def _upstream(request: Request) -> Upstream:
+    upstream: Upstream = request.app.state.upstream
+    return upstream
+
+
+UsesUpstream = Annotated[Upstream, Depends(_upstream)]

@@ -1,0 +1,140 @@
+"""The model registry, in Redis: immutable, checksummed versions, and the order in which they went live."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+from redis import Redis, ResponseError
+from redis.client import Pipeline
+
+from meterlens_shared.clock import now
+from meterlens_shared.errors import Conflict, CorruptModel, IncompatibleStore, NotFound, Unavailable
+from meterlens_shared.model_archive import Manifest
+from meterlens_shared.schemas.models import ModelVersion, Origin
+
+log = logging.getLogger("meterlens.registry")
+
+SYNC_TIMEOUT_S = 30
+KEY_PREFIX = "models"
+
+
+def _key(service: str, part: str) -> str:
+    """`versions` and `archives` are hashes by version. `history` lists what went live, the live one last."""
+    return f"{KEY_PREFIX}:{service}:{part}"
+
+
+class Registry:
+    def __init__(self, redis: Redis) -> None:
+        self.redis: Any = redis
+        self.loaded: dict[tuple[str, str], Any] = {}  # this process's models, by service and method
+
+    def require_persistence(self) -> None:
+        if not self.redis.info("persistence")["aof_enabled"]:
+            raise IncompatibleStore("Redis would lose every model on a restart. Set `appendonly yes` in its config.")
+
+    def versions(self, service: str) -> list[ModelVersion]:
+        """Newest first."""
+        live = self.live_version(service)
+        found = map(ModelVersion.model_validate_json, self.redis.hvals(_key(service, "versions")))
+        return sorted((v.model_copy(update={"live": v.version == live}) for v in found), key=lambda v: -v.version)
+
+    def get(self, service: str, version: int) -> ModelVersion:
+        if (stored := self.redis.hget(_key(service, "versions"), version)) is None:
+            raise NotFound(f"{service} has no model version {version}. GET /v1/models/{service} lists them.")
+        return ModelVersion.model_validate_json(stored).model_copy(
+            update={"live": version == self.live_version(service)}
+        )
+
+    def history(self, service: str) -> list[int]:
+        return [int(version) for version in self.redis.lrange(_key(service, "history"), 0, -1)]
+
+    def live_version(self, service: str) -> int | None:
+        version = self.redis.lindex(_key(service, "history"), -1)
+        return int(version) if version else None
+
+    def add(self, archive: bytes, manifest: Manifest, origin: Origin, job_id: str | None = None) -> ModelVersion:
+        """Stores a version, not yet live. A shipped model, or a job's, is stored once however often it is added."""
+        service, digest = manifest.service, hashlib.sha256(archive).hexdigest()
+
+        def store(pipeline: Pipeline) -> ModelVersion:
+            known = self.versions(service)
+            for twin in known:
+                is_same = twin.job_id == job_id if job_id else twin.origin == origin
+                if is_same and twin.sha256 == digest and not twin.corrupt:
+                    return twin
+            version = ModelVersion(
+                **manifest.model_dump(exclude={"format"}),
+                version=known[0].version + 1 if known else 1,
+                origin=origin,
+                created_at=now(),
+                job_id=job_id,
+                sha256=digest,
+                size_bytes=len(archive),
+            )
+            pipeline.multi()
+            pipeline.hset(_key(service, "archives"), mapping={str(version.version): archive})
+            pipeline.hset(_key(service, "versions"), str(version.version), version.model_dump_json())
+            return version
+
+        return cast(ModelVersion, self._atomically(store, _key(service, "versions")))
+
+    def archive(self, version: ModelVersion) -> bytes:
+        """The version's bytes. If they are damaged it is taken out of service, and the one before it is live again."""
+        archive = self.redis.hget(_key(version.service, "archives"), version.version) or b""
+        if hashlib.sha256(archive).hexdigest() == version.sha256:
+            return cast(bytes, archive)
+        log.error("Model version %d of %s is corrupt", version.version, version.service)
+        marked = version.model_copy(update={"corrupt": True, "live": False})
+        with self.redis.pipeline() as pipeline:
+            pipeline.hset(_key(version.service, "versions"), version.version, marked.model_dump_json())
+            pipeline.lrem(_key(version.service, "history"), 0, version.version).execute()
+        raise CorruptModel(f"Version {version.version} of {version.service} is corrupt. Import it again, or retrain.")
+
+    def promote(self, service: str, version: int) -> ModelVersion:
+        self.archive(self.get(service, version))
+
+        def push(pipeline: Pipeline) -> None:
+            if self.live_version(service) != version:
+                pipeline.multi()
+                pipeline.rpush(_key(service, "history"), version)
+
+        self._atomically(push, _key(service, "history"))
+        return self.get(service, version)
+
+    def roll_back(self, service: str) -> ModelVersion:
+        """Makes live again the version that was live before this one."""
+
+        def pop(pipeline: Pipeline) -> int:
+            history = self.history(service)
+            if len(history) < 2:
+                raise Conflict(f"{service} has no earlier live version to go back to. Promote a version instead.")
+            self.archive(self.get(service, history[-2]))
+            pipeline.multi()
+            pipeline.rpop(_key(service, "history"))
+            return history[-2]
+
+        return self.get(service, self._atomically(pop, _key(service, "history")))
+
+    def sync(self) -> None:
+        """Returns once all that was written so far is on Redis's disk."""
+        deadline = time.monotonic() + SYNC_TIMEOUT_S
+        while not self._synced():
+            if time.monotonic() > deadline:
+                raise Unavailable("Redis could not write the model registry to its disk. Check that disk.")
+
+    def _synced(self) -> bool:
+        try:
+            # WAITAOF speaks of its own connection's writes, so one goes with it.
+            with self.redis.pipeline(transaction=False) as pipeline:
+                _, (synced, _) = pipeline.incr("syncs").execute_command("WAITAOF", 1, 0, 2000).execute()
+            return bool(synced)
+        except ResponseError:
+            # Before 7.2 there is no WAITAOF: let the once-a-second sync begin, and see that it has ended.
+            time.sleep(1.2)
+            state = self.redis.info("persistence")
+            return state.get("aof_pending_bio_fsync") == 0 and state["aof_last_write_status"] == "ok"
+
+    def _atomically(self, change: Callable[[Pipeline], Any], watched: str) -> Any:
+        return self.redis.transaction(change, watched, value_from_callable=True)

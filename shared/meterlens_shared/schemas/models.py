@@ -1,0 +1,61 @@
+"""Training and the model registry."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from meterlens_shared.schemas.common import Schema, example
+
+Origin = Literal["shipped", "trained", "imported"]
+
+
+class TrainRequest(Schema):
+    """Each service adds `method` and its own options."""
+
+    promote: Literal["if_better", "always", "never"] = "if_better"
+    """`if_better` leaves the live version in place if the new one scores worse on the same validation data."""
+
+
+class ModelVersion(Schema):
+    model_config = example(
+        service="traits",
+        version=3,
+        method="dismtrl",
+        origin="trained",
+        created_at="2026-01-15T09:00:30Z",
+        job_id="job_5f1c9a0e7b3d4c21",
+        sha256="9f2b" * 16,
+        size_bytes=48211,
+        metrics={"mean_auc": 0.69},
+        summary={"customers": 1062},
+        live=True,
+        corrupt=False,
+    )
+
+    service: str
+    version: int
+    method: str
+    origin: Origin
+    created_at: datetime
+    job_id: str | None
+    sha256: str
+    """Of the exported file."""
+    size_bytes: int
+    metrics: dict[str, float]
+    summary: dict[str, Any]
+    """What it was trained on."""
+    live: bool = False
+    corrupt: bool = False
+    """Its stored bytes no longer match `sha256`, so it is never served."""
+
+
+class TrainingOutcome(Schema):
+    """A training job's result."""
+
+    version: int
+    method: str
+    metrics: dict[str, float]
+    summary: dict[str, Any]
+    promoted: bool
+    reason: str
+    compared_with: int | None = None
+    compared_metrics: dict[str, float] | None = None

@@ -1,0 +1,123 @@
+"""Customers, meters and their readings."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictBool, StrictFloat, StringConstraints, model_validator
+
+from meterlens_shared.schemas.common import Id, Schema, Text, Time, Timezone, example
+
+MAX_ATTRIBUTES = 1000
+
+CustomerClass = Literal["household", "business"]
+Attribute = StrictBool | Annotated[int, Field(strict=True, ge=-(2**53), le=2**53)] | StrictFloat | Text
+AttributeName = Annotated[Text, StringConstraints(min_length=1, max_length=200)]
+AttributeChanges = Annotated[dict[AttributeName, Attribute | None], Field(max_length=MAX_ATTRIBUTES)]
+
+
+class _Change(Schema):
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_id(cls, fields: Any) -> Any:
+        """Lets a client send back a record that it fetched."""
+        return {name: value for name, value in fields.items() if name != "id"} if isinstance(fields, dict) else fields
+
+
+class CustomerChange(_Change):
+    """A field or attribute that is left out keeps its value, and null clears it."""
+
+    model_config = example(**{"class": "household"}, address="1 Example Street", attributes={"floor_area_m2": 85})
+
+    customer_class: CustomerClass | None = Field(None, alias="class")
+    name: Text | None = None
+    address: Text | None = None
+    phone: Text | None = None
+    email: Text | None = None
+    opted_out: bool = False
+    """Out of profiling: no traits, breakdowns, personal offers, audiences or training. Safety alerts go on."""
+    attributes: AttributeChanges = Field(default_factory=dict)
+
+
+class Customer(Schema):
+    model_config = example(
+        id="c-17",
+        **{"class": "household"},
+        name=None,
+        address="1 Example Street",
+        phone=None,
+        email=None,
+        opted_out=False,
+        attributes={"floor_area_m2": 85},
+    )
+
+    id: str
+    customer_class: CustomerClass | None = Field(alias="class")
+    name: str | None
+    address: str | None
+    phone: str | None
+    email: str | None
+    opted_out: bool
+    attributes: dict[str, bool | int | float | str]
+
+
+class MeterChange(_Change):
+    """A field or attribute that is left out keeps its value, and null clears it. A new meter needs `timezone`."""
+
+    model_config = example(timezone="Europe/London", customer_id="c-17", country="GB", attributes={"feeder": "F4"})
+
+    timezone: Timezone | None = None
+    customer_id: Id | None = None
+    customer_since: Time | None = None
+    """When a change of customer takes effect; now by default. A meter's first customer owns all its history."""
+    site_id: Id | None = None
+    """The site whose weather applies."""
+    country: Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)] | None = None
+    """ISO 3166-1 alpha-2, for holidays."""
+    subdivision: Id | None = None
+    """The region within the country, as in ISO 3166-2 without the country."""
+    attributes: AttributeChanges = Field(default_factory=dict)
+
+
+class Meter(Schema):
+    model_config = example(
+        id="m-17",
+        timezone="Europe/London",
+        customer_id="c-17",
+        customer_since=None,
+        site_id="london",
+        country="GB",
+        subdivision="ENG",
+        attributes={"feeder": "F4"},
+    )
+
+    id: str
+    timezone: str | None
+    customer_id: str | None
+    customer_since: datetime | None
+    """Null for a meter's first customer."""
+    site_id: str | None
+    country: str | None
+    subdivision: str | None
+    attributes: dict[str, bool | int | float | str]
+
+
+class Reading(Schema):
+    model_config = example(
+        meter_id="m-17",
+        start="2026-01-15T00:00:00Z",
+        end="2026-01-15T00:30:00Z",
+        import_kwh=0.21,
+        export_kwh=None,
+        quality="actual",
+        coverage=1,
+    )
+
+    meter_id: str
+    start: datetime
+    end: datetime
+    import_kwh: float | None
+    export_kwh: float | None
+    quality: Literal["actual", "estimated", "substituted", "implausible"]
+    """The worst flag among the readings in the row."""
+    coverage: float
+    """The share of the row's time that readings cover. The energy is of that share alone."""

@@ -1,0 +1,43 @@
+"""Configuration, from environment variables that start with `METERLENS_`."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import Field, IPvAnyNetwork, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+ServiceName = Literal["traits", "recommender", "ebike-monitor", "nilm", "load-forecast"]
+SERVICES: tuple[ServiceName, ...] = get_args(ServiceName)
+MIB, GIB = 2**20, 2**30
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="METERLENS_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    data_dir: Path = Path("meterlens-data")
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    service_urls: dict[ServiceName, str] = {name: f"http://{name}:8000" for name in SERVICES}
+
+    admin_key: SecretStr | None = None
+    internal_secret: SecretStr | None = Field(None, min_length=16)
+    metrics_token: SecretStr | None = Field(None, min_length=16)
+
+    view_deadline_s: float = Field(5, gt=0)
+    service_timeout_s: float = Field(60, gt=0)
+    rate_limit_per_minute: int = Field(120_000, gt=0)
+    meter_rate_limit_per_minute: int = Field(6_000, gt=0)
+    max_requests_in_flight: int = Field(256, gt=0)
+    max_upload_bytes: int = Field(16 * GIB, gt=0)
+
+    worker_processes: int = Field(2, gt=0)
+    job_lease_s: float = Field(45, gt=0)
+    max_queued_jobs: int = Field(1000, gt=0)
+    shard_size: int = Field(250, gt=0)
+    power_retention_days: int | None = Field(None, gt=0)
+
+    webhook_allowed_networks: list[IPvAnyNetwork] = []
+    ebike_shadow_mode: bool = False
+
+    synthetic_data: bool = False
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

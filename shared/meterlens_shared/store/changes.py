@@ -1,0 +1,47 @@
+"""Partial changes to the records that have an id and attributes: customers and meters."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table, select
+
+from meterlens_shared.errors import TooLarge
+from meterlens_shared.schemas.records import MAX_ATTRIBUTES
+from meterlens_shared.store.database import batches, upsert
+
+
+def missing_ids(connection: Connection, table: Table, ids: Iterable[str]) -> list[str]:
+    wanted = sorted(set(ids))
+    found = {
+        id_ for part in batches(wanted) for id_ in connection.scalars(select(table.c.id).where(table.c.id.in_(part)))
+    }
+    return [id_ for id_ in wanted if id_ not in found]
+
+
+def create_missing(connection: Connection, table: Table, ids: Iterable[str]) -> int:
+    """Creates bare records, and returns how many."""
+    missing = missing_ids(connection, table, ids)
+    upsert(connection, table, [{"id": id_} for id_ in missing])
+    return len(missing)
+
+
+def apply_changes(connection: Connection, table: Table, changes: Sequence[Mapping[str, Any]]) -> int:
+    """Applies changes in order, and returns how many records are new.
+
+    A field or attribute that a change leaves out keeps its value, and None clears it.
+    """
+    # Creating first gives every change a row to lock, so that two writers never lose each other's fields.
+    created = create_missing(connection, table, (change["id"] for change in changes))
+    columns = set(table.c.keys()) - {"attributes"}
+    for part in batches(changes):
+        query = select(table).where(table.c.id.in_({change["id"] for change in part})).order_by(table.c.id)
+        rows = {row["id"]: dict(row) for row in connection.execute(query.with_for_update(key_share=True)).mappings()}
+        for change in part:
+            row = rows[change["id"]]
+            row |= {name: value for name, value in change.items() if name in columns}
+            attributes = row["attributes"] | change.get("attributes", {})
+            row["attributes"] = {name: value for name, value in attributes.items() if value is not None}
+            if len(row["attributes"]) > MAX_ATTRIBUTES:
+                raise TooLarge(f"{row['id']!r} would have over {MAX_ATTRIBUTES} attributes. Clear some first.")
+        upsert(connection, table, list(rows.values()))
+    return created

@@ -1,0 +1,64 @@
+"""Customers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, or_, select
+
+from meterlens_shared.errors import NotApplicable, NotFound, OptedOut
+from meterlens_shared.schemas.records import Customer
+from meterlens_shared.store.changes import apply_changes
+from meterlens_shared.store.database import IDS_PER_QUERY, batches
+from meterlens_shared.store.tables import complete_metadata
+from meterlens_shared.store.tables.records import customers, tenures
+
+_BY_ID = select(customers).where(customers.c.id == bindparam("id"))
+
+
+def get_customer(connection: Connection, customer_id: str) -> Customer:
+    if (row := connection.execute(_BY_ID, {"id": customer_id}).mappings().first()) is None:
+        raise NotFound(f"There is no customer {customer_id!r}. Create it with PUT /v1/customers/{{id}}, or import it.")
+    return Customer.model_validate(dict(row))
+
+
+def get_profiled_household(connection: Connection, customer_id: str) -> Customer:
+    """The customer, if traits and appliance breakdowns may be made for them."""
+    customer = get_customer(connection, customer_id)
+    if customer.opted_out:
+        raise OptedOut(f"Customer {customer_id!r} has opted out of profiling.")
+    if customer.customer_class == "business":
+        raise NotApplicable(f"Customer {customer_id!r} is a business, and this applies to households only.")
+    return customer
+
+
+def list_customers(connection: Connection, after: str, limit: int, search: str | None = None) -> list[Customer]:
+    """In order of id. `search` finds part of an id or a contact field, or a meter's whole id."""
+    query = select(customers).where(customers.c.id > after).order_by(customers.c.id).limit(limit)
+    if search:
+        fields = (customers.c[name] for name in ("id", "name", "address", "phone", "email"))
+        has_meter = customers.c.id.in_(select(tenures.c.customer_id).where(tenures.c.meter_id == search))
+        query = query.where(or_(has_meter, *(field.icontains(search, autoescape=True) for field in fields)))
+    return [Customer.model_validate(dict(row)) for row in connection.execute(query).mappings()]
+
+
+def all_customers(connection: Connection) -> Iterator[Customer]:
+    """Everyone, in order of id and in bounded memory."""
+    after = ""
+    while page := list_customers(connection, after, IDS_PER_QUERY):
+        yield from page
+        after = page[-1].id
+
+
+def upsert_customers(connection: Connection, changes: Sequence[Mapping[str, Any]]) -> int:
+    """Each change has `id` and any fields of `CustomerChange`, already validated. Returns how many are new."""
+    created = apply_changes(connection, customers, changes)
+    forget_profiles(connection, [change["id"] for change in changes if change.get("opted_out")])
+    return created
+
+
+def forget_profiles(connection: Connection, customer_ids: Sequence[str]) -> None:
+    """Deletes what was inferred about these customers."""
+    for ids in batches(customer_ids):
+        for table in complete_metadata()["records"].tables.values():
+            if table.info.get("profiling"):
+                connection.execute(delete(table).where(table.c.customer_id.in_(ids)))

@@ -1,0 +1,86 @@
+"""Connections to SQLite or PostgreSQL."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from sqlite3 import Connection as SqliteConnection
+from typing import Any, TypeVar
+
+import orjson
+from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from meterlens_shared.errors import InvalidInput
+from meterlens_shared.settings import Settings
+
+T = TypeVar("T")
+
+IDS_PER_QUERY = 5000  # SQLite takes 32,766 parameters in a statement, and PostgreSQL 65,535
+
+
+class Database:
+    """Statements commit one by one, except inside `write`."""
+
+    def __init__(self, url: URL) -> None:
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            connect_args={"timeout": 30} if self.is_sqlite else {"connect_timeout": 3, "tcp_user_timeout": 10_000},
+            max_overflow=40 if self.is_sqlite else 5,
+            pool_timeout=10,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+            json_deserializer=orjson.loads,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    def read(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. On SQLite it holds the file's only write lock, so keep it short and never nest it."""
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            yield connection
+
+
+def _configure_sqlite(connection: SqliteConnection, _: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def open_databases(settings: Settings) -> tuple[Database, Database]:
+    """The records and the series. SQLite keeps them in two files, so that an import never holds up an alert."""
+    if settings.database_url is None:
+        records, series = (
+            URL.create("sqlite", database=str(settings.data_dir / f)) for f in ("records.db", "series.db")
+        )
+        return Database(records), Database(series)
+    if not settings.database_url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise InvalidInput("METERLENS_DATABASE_URL must start with postgresql://. Leave it unset to use SQLite.")
+    url = make_url(settings.database_url).set(drivername="postgresql+psycopg")
+    return Database(url), Database(url)
+
+
+def conflict_insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can take an ON CONFLICT clause."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Inserts rows, or updates the columns given where the primary key exists. All rows name the same columns."""
+    if not rows:
+        return
+    insert, key = conflict_insert(connection, table), table.primary_key.columns.keys()
+    changes = {name: insert.excluded[name] for name in rows[0] if name not in key}
+    statement = (
+        insert.on_conflict_do_update(index_elements=key, set_=changes) if changes else insert.on_conflict_do_nothing()
+    )
+    connection.execute(statement, rows)
+
+
+def batches(items: Sequence[T], size: int = IDS_PER_QUERY) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,47 @@
+"""How far each series reaches, and a version that changes whenever its data does: the key for any cache."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.tables.series import extents
+
+Kind = Literal["readings", "power", "weather"]
+
+_EXTENTS = select(extents.c.owner_id, extents.c.version, extents.c.first_s, extents.c.last_s)
+_ONE = _EXTENTS.where(extents.c.kind == bindparam("kind"), extents.c.owner_id == bindparam("id"))
+
+
+class Extent(NamedTuple):
+    version: str
+    first_s: int
+    last_s: int
+
+
+def get_extent(connection: Connection, kind: Kind, owner_id: str) -> Extent | None:
+    """The owner is a meter, or for weather a site. None where it has no data of this kind."""
+    row = connection.execute(_ONE, {"kind": kind, "id": owner_id}).first()
+    return Extent(*row[1:]) if row else None
+
+
+def get_extents(connection: Connection, kind: Kind, owner_ids: Sequence[str]) -> dict[str, Extent]:
+    queries = (_EXTENTS.where(extents.c.kind == kind, extents.c.owner_id.in_(ids)) for ids in batches(owner_ids))
+    return {row.owner_id: Extent(*row[1:]) for query in queries for row in connection.execute(query)}
+
+
+def set_extent(connection: Connection, kind: Kind, owner_id: str, span: tuple[int, int] | None) -> None:
+    """Call it in the transaction that changes the data. No span means that none is left."""
+    if span is None:
+        connection.execute(delete(extents).where(extents.c.kind == kind, extents.c.owner_id == owner_id))
+        return
+    row = {"kind": kind, "owner_id": owner_id, "version": secrets.token_hex(8), "first_s": span[0], "last_s": span[1]}
+    upsert(connection, extents, [row])
+
+
+def widen_extent(connection: Connection, kind: Kind, owner_id: str, first_s: int, last_s: int) -> None:
+    if known := get_extent(connection, kind, owner_id):
+        first_s, last_s = min(first_s, known.first_s), max(last_s, known.last_s)
+    set_extent(connection, kind, owner_id, (first_s, last_s))

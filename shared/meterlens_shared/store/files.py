@@ -1,0 +1,65 @@
+"""Large files, in chunks in the series database, so that no two hosts need to share a disk."""
+
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from sqlalchemy import delete, insert, select
+
+from meterlens_shared.clock import now
+from meterlens_shared.settings import MIB
+from meterlens_shared.store.database import Database, batches, upsert
+from meterlens_shared.store.tables.series import file_chunks
+
+CHUNK_BYTES = 4 * MIB
+
+
+def new_file_id() -> str:
+    return f"file_{secrets.token_hex(12)}"
+
+
+def write_chunk(series: Database, file_id: str, number: int, data: bytes) -> None:
+    with series.write() as connection:
+        upsert(connection, file_chunks, [{"file_id": file_id, "number": number, "created_at": now(), "data": data}])
+
+
+def replace_file(series: Database, file_id: str, data: bytes) -> None:
+    """Writes a file of modest size, such as a checkpoint, whole or not at all."""
+    rows = [
+        {"file_id": file_id, "number": number, "created_at": now(), "data": chunk}
+        for number, chunk in enumerate(batches(data, CHUNK_BYTES))
+    ]
+    with series.write() as connection:
+        connection.execute(delete(file_chunks).where(file_chunks.c.file_id == file_id))
+        connection.execute(insert(file_chunks), rows)
+
+
+def read_chunks(series: Database, file_id: str) -> Iterator[bytes]:
+    """Yields nothing for a file that does not exist."""
+    for number in count():
+        with series.read() as connection:
+            chunk = connection.scalar(select(file_chunks.c.data).filter_by(file_id=file_id, number=number))
+        if chunk is None:
+            return
+        yield chunk
+
+
+@contextmanager
+def local_copy(series: Database, file_id: str) -> Iterator[Path]:
+    """The file, in a private folder that is removed afterwards."""
+    with tempfile.TemporaryDirectory(prefix="meterlens-") as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            file.writelines(read_chunks(series, file_id))
+        yield path
+
+
+def delete_file(series: Database, file_id: str) -> None:
+    with series.read() as connection:
+        numbers = connection.scalars(select(file_chunks.c.number).filter_by(file_id=file_id)).all()
+    for number in numbers:
+        with series.write() as connection:
+            connection.execute(delete(file_chunks).filter_by(file_id=file_id, number=number))

@@ -1,0 +1,48 @@
+"""Customers, meters, who had which meter when, and survey answers."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Table, Text
+
+from meterlens_shared.store.tables.base import RECORDS, customer_column, meter_column
+
+customers = Table(
+    "customers",
+    RECORDS,
+    Column("id", Text, primary_key=True),
+    Column("customer_class", Text),
+    Column("name", Text),
+    Column("address", Text),
+    Column("phone", Text),
+    Column("email", Text),
+    Column("opted_out", Boolean, nullable=False, default=False),
+    Column("attributes", JSON, nullable=False, default=dict),
+)
+
+meters = Table(
+    "meters",
+    RECORDS,
+    Column("id", Text, primary_key=True),
+    Column("timezone", Text),
+    Column("site_id", Text, index=True),
+    Column("country", Text),
+    Column("subdivision", Text),
+    Column("attributes", JSON, nullable=False, default=dict),
+)
+
+# A meter's tenures tile all of time. One without a customer is a vacancy, or an erased customer's.
+tenures = Table(
+    "tenures",
+    RECORDS,
+    meter_column(primary_key=True),
+    Column("since_s", BigInteger, primary_key=True),
+    Column("until_s", BigInteger, nullable=False),
+    Column("customer_id", Text, ForeignKey("customers.id", ondelete="SET NULL"), index=True),
+)
+
+labels = Table(
+    "labels",
+    RECORDS,
+    customer_column(primary_key=True),
+    Column("question", Text, primary_key=True),
+    # JSON text, since SQLite would turn a bare JSON number into a value that the JSON type cannot read back.
+    Column("answer", Text, nullable=False),
+)

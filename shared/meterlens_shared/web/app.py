@@ -1,0 +1,118 @@
+"""The app factory for the gateway and the five services."""
+
+import asyncio
+import contextlib
+import hmac
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import SecretStr
+from starlette.middleware import Middleware
+
+from meterlens_shared.errors import InvalidInput, NoModel, Unauthenticated
+from meterlens_shared.models import Models
+from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.web.access import CALLER_HEADER, SECRET_HEADER
+from meterlens_shared.web.envelope import Authenticate, Envelope, Headers
+from meterlens_shared.web.problems import install_problem_handlers
+
+# Runs for as long as the process does, and is cancelled at its end.
+Background = Callable[[Platform], Coroutine[Any, Any, None]]
+Lifespan = Callable[[FastAPI], contextlib.AbstractAsyncContextManager[None]]
+
+_parse_caller = lru_cache(maxsize=4096)(Caller.model_validate_json)
+
+
+def matches(given: bytes, secret: SecretStr | None) -> bool:
+    return secret is not None and hmac.compare_digest(given, secret.get_secret_value().encode())
+
+
+def bearer_token(headers: Headers) -> bytes:
+    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+    return token.strip() if scheme.lower() == b"bearer" else b""
+
+
+def base_app(
+    part: str,
+    platform: Platform,
+    routers: Sequence[APIRouter],
+    authenticate: Authenticate,
+    lifespan: Lifespan,
+    body_limits: Mapping[str, int],
+    middleware: Sequence[Middleware] = (),
+) -> FastAPI:
+    if platform.settings.internal_secret is None:
+        raise InvalidInput("METERLENS_INTERNAL_SECRET is not set. Give the gateway and every service the same one.")
+    envelope = Middleware(Envelope, part, authenticate, body_limits, platform.settings.max_requests_in_flight)
+    app = FastAPI(
+        title="Meterlens",
+        version=version("meterlens"),
+        routes=[route for router in routers for route in router.routes],
+        lifespan=lifespan,
+        middleware=[envelope, *middleware],
+        openapi_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.platform = platform
+    install_problem_handlers(app)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", include_in_schema=False)
+    def metrics(request: Request) -> Response:
+        if not matches(bearer_token(dict(request.scope["headers"])), platform.settings.metrics_token):
+            raise Unauthenticated("Metrics need `Authorization: Bearer` with the METERLENS_METRICS_TOKEN that is set.")
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+@contextlib.asynccontextmanager
+async def running(platform: Platform, background: Sequence[Background]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(loop(platform)) for loop in background]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def service_app(
+    platform: Platform,
+    models: Models[Any],
+    routers: Sequence[APIRouter],
+    *,
+    body_limits: Mapping[str, int] | None = None,
+    background: Sequence[Background] = (),
+) -> FastAPI:
+    """A service, which answers only the gateway. `body_limits` are bytes by path prefix, where 8 MiB is too little."""
+
+    async def from_gateway(path: str, headers: Headers) -> Caller | None:
+        if path in ("/healthz", "/metrics"):
+            return None
+        caller = headers.get(CALLER_HEADER.encode())
+        if not caller or not matches(headers.get(SECRET_HEADER.encode(), b""), platform.settings.internal_secret):
+            raise Unauthenticated(f"{models.service} answers only the gateway. Send the request there.")
+        return _parse_caller(caller)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        models.enter_shipped(platform.registry)
+        with contextlib.suppress(NoModel):
+            models.live(platform)  # so that the first request does not wait for it
+        async with running(platform, background):
+            yield
+
+    app = base_app(models.service, platform, routers, from_gateway, lifespan, body_limits or {})
+    app.add_api_route("/openapi.json", app.openapi, include_in_schema=False)
+    return app

@@ -1,0 +1,82 @@
+"""Routers, and the parameters and replies that many routes share."""
+
+import base64
+import binascii
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
+
+from meterlens_shared.errors import InvalidInput
+from meterlens_shared.schemas.common import Time
+from meterlens_shared.spreadsheet import csv_chunks
+
+Row = TypeVar("Row")
+
+Cursor = Annotated[str | None, Query(max_length=2000, description="The `next_cursor` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=10_000, description="Rows in a page, at most.")]
+From = Annotated[Time | None, Query(alias="from", description="Included. In a URL, write an offset's + as %2B.")]
+To = Annotated[Time | None, Query(description="Excluded.")]
+Format = Annotated[Literal["json", "csv"], Query(alias="format")]
+
+# For a route's `responses=` and `openapi_extra=`.
+ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": BINARY}}}
+
+
+class _Route(APIRoute):
+    """Runs a blocking endpoint in a thread itself, since FastAPI would use a second one just to check the reply."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        blocking = endpoint
+
+        @functools.wraps(blocking)
+        async def in_thread(**arguments: Any) -> Any:
+            return await run_in_threadpool(blocking, **arguments)
+
+        is_async = inspect.iscoroutinefunction(endpoint) or inspect.isasyncgenfunction(endpoint)
+        super().__init__(path, endpoint if is_async else in_thread, **options)
+
+
+def api_router(prefix: str, tag: str) -> APIRouter:
+    """An operation's id is its function's name, which must be unique across the whole API."""
+    return APIRouter(prefix=prefix, tags=[tag], route_class=_Route, generate_unique_id_function=lambda r: r.name)
+
+
+def encode_cursor(position: str | int) -> str:
+    return base64.urlsafe_b64encode(str(position).encode()).decode().rstrip("=")
+
+
+def text_cursor(cursor: str | None) -> str:
+    """The text that a cursor holds, which is empty for the first page."""
+    try:
+        position = base64.b64decode(f"{cursor or ''}{'=' * (-len(cursor or '') % 4)}", b"-_", validate=True).decode()
+    except (binascii.Error, ValueError):
+        position = "\0"
+    if "\0" in position:
+        raise InvalidInput("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.")
+    return position
+
+
+def number_cursor(cursor: str | None) -> int | None:
+    position = text_cursor(cursor)
+    if position and not (position.isascii() and position.isdigit() and len(position) < 16):
+        raise InvalidInput("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.")
+    return int(position) if position else None
+
+
+def paged(rows: Sequence[Row], limit: int, position: Callable[[Row], str | int]) -> tuple[list[Row], str | None]:
+    """A page and its `next_cursor`, from rows that were fetched with a limit of one more."""
+    return list(rows[:limit]), encode_cursor(position(rows[limit - 1])) if len(rows) > limit else None
+
+
+def csv_response(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> StreamingResponse:
+    """`name` goes into a header, so it is a constant and never a user's text."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(csv_chunks(columns, rows), media_type="text/csv", headers=headers)

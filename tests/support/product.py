@@ -1,0 +1,86 @@
+"""A real `meterlens serve`, driven over HTTP."""
+
+import contextlib
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import time
+
+import httpx
+
+from meterlens_cli.private_redis import free_ports
+
+
+def finished(http, job, within_s=300):
+    deadline = time.monotonic() + within_s
+    while job["status"] in ("queued", "running"):
+        assert time.monotonic() < deadline, f"the job did not end: {job}"
+        time.sleep(0.05)
+        job = http.get(f"/v1/jobs/{job['id']}").raise_for_status().json()
+    return job
+
+
+class Product:
+    """`settings` are given without their prefix, in lower case."""
+
+    def __init__(self, folder, services=(), command="serve", **settings):
+        self.folder, self.key, (self.port,) = folder, secrets.token_urlsafe(24), free_ports(1)
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = folder / "serve.log"
+        self.command = [sys.executable, "-m", "meterlens_cli", command, "--port", str(self.port)]
+        self.command += ["--data-dir", str(folder / "data"), *(f"--service={name}" for name in services)]
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("METERLENS_")}
+        self.env |= {
+            f"METERLENS_{name.upper()}": str(value) for name, value in {"admin_key": self.key, **settings}.items()
+        }
+        self.http = self.client(self.key)
+
+    def client(self, key):
+        return httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {key}"}, timeout=120, trust_env=False)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self.http.close()
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(self.command, env=self.env, stdout=log, stderr=log, start_new_session=True)
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
+        deadline = time.monotonic() + 240
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(httpx.TransportError):
+                if self.http.get("/readyz").is_success:
+                    return
+            time.sleep(0.2)
+        self.crash()
+        raise RuntimeError(f"the product did not become ready:\n{self.log.read_text()[-4000:]}")
+
+    def stop(self):
+        self.process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(30)
+        self.crash()
+
+    def crash(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def call(self, method, path, **request):
+        reply = self.http.request(method, path, **request)
+        assert reply.is_success, f"{method} {path} answered {reply.status_code}: {reply.text[:500]}"
+        return reply.json() if reply.content else None
+
+    def run_job(self, path, **request):
+        """The result of the job that a POST starts, which must succeed."""
+        job = finished(self.http, self.call("POST", path, **request))
+        assert job["status"] == "succeeded", job
+        return job["result"]
