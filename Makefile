@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: install install-train demo test lint wheel-check bench
+
+install: .venv/.installed
+install-train: .venv/.installed-train
+
+demo: install
+	$(BIN)/meterlens demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/.installed-dev
+	PYTHON=$(PYTHON) .ci/wheel-check
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.interfaces.run
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Meterlens needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/.installed-train: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[train]'
+	@touch $@ .venv/.installed
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[train,dev]'
+	@touch $@ .venv/.installed .venv/.installed-train
