@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from meterlens_cli import serving
+from meterlens_cli import data_commands, job_commands, key_commands, model_commands, serving
+from meterlens_cli.output import printable
 from meterlens_shared.errors import MeterlensError
 
 app = typer.Typer(
@@ -14,7 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (serving.serve, serving.run, serving.migrate):
-    app.command()(command)
+    app.command(rich_help_panel="Run")(command)
+app.command("import", rich_help_panel="Use")(data_commands.import_file)
+for command in (model_commands.train, data_commands.forecast, data_commands.view):
+    app.command(rich_help_panel="Use")(command)
+for name, group in {"keys": key_commands, "models": model_commands, "jobs": job_commands}.items():
+    app.add_typer(group.app, name=name, rich_help_panel="Manage")
 
 
 def _explain(error: Exception) -> str | None:
@@ -40,4 +46,4 @@ def main() -> None:
     except Exception as error:
         if (explanation := _explain(error)) is None:
             raise
-        sys.exit(f"meterlens: {explanation}")
+        sys.exit(f"meterlens: {printable(explanation)}")

@@ -1,0 +1,72 @@
+"""Putting data in, and asking for answers."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from meterlens_cli.client import DEFAULT_URL, Client, Key, Url
+from meterlens_cli.output import print_json, print_table
+
+
+class Stamp(StrEnum):
+    START = "start"
+    END = "end"
+
+
+class Values(StrEnum):
+    INTERVAL = "interval"
+    REGISTER = "register"
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def import_file(
+    kind: Annotated[
+        str, typer.Argument(help="readings, customers, meters, power, weather, labels, offers or ratings.")
+    ],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    timezone: Annotated[
+        str | None, typer.Option(help="The zone of times without an offset, and of new meters.")
+    ] = None,
+    meter_id: Annotated[str | None, typer.Option(help="The meter, if the file names none.")] = None,
+    unit: Annotated[str | None, typer.Option(help="kWh, Wh, kW, W...")] = None,
+    stamp: Annotated[Stamp | None, typer.Option(help="Which end of its interval a time marks.")] = None,
+    values: Annotated[Values | None, typer.Option(help="Energy per interval, or a register that counts up.")] = None,
+    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02.")] = None,
+    time_column: str | None = None,
+    meter_column: str | None = None,
+    import_columns: Annotated[list[str] | None, typer.Option(help="Repeat it to sum several.")] = None,
+    export_columns: Annotated[list[str] | None, typer.Option(help="Repeat it to sum several.")] = None,
+    create_missing: Annotated[bool, typer.Option(help="Create the customers and meters that rows name.")] = True,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file would be read; store nothing.")] = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Import a file, and print its receipt."""
+    options = {name: value for name, value in locals().items() if name not in ("file", "url", "key")}
+    client = Client(url, key)
+    print_json(client.result(client.upload("/v1/imports", file, given(**options)), f"Importing {file.name}"))
+
+
+def forecast(
+    meter_id: str,
+    step: Annotated[str, typer.Option(help="hour, day or month.")] = "day",
+    since: Annotated[str | None, typer.Option("--from", help="RFC 3339. By default, where the readings end.")] = None,
+    to: Annotated[str | None, typer.Option(help="RFC 3339, excluded.")] = None,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Print a meter's forecast, with its 80% interval."""
+    path = f"/v1/load-forecast/meters/{quote(meter_id, safe='')}"
+    reply = Client(url, key).call("GET", path, params=given(**{"from": since}, to=to, step=step))
+    print_table(reply["items"], ["start", "kwh", "lower_kwh", "upper_kwh"])
+
+
+def view(customer_id: str, url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Print what the five services know of a customer."""
+    print_json(Client(url, key).call("GET", f"/v1/customers/{quote(customer_id, safe='')}/view"))
