@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from starlette.middleware import Middleware
 
-from meterlens_gateway import audit, jobs, keys, models, openapi, readiness, readings, records, view
+from meterlens_gateway import audit, export, jobs, keys, models, openapi, readiness, readings, records, view
 from meterlens_gateway.authentication import Authenticator
 from meterlens_gateway.idempotency import Idempotency, forget_old_requests
 from meterlens_gateway.imports import api as imports
@@ -18,7 +18,8 @@ from meterlens_shared.web.app import base_app, running
 from meterlens_shared.web.periodic import every
 
 ROUTERS = [
-    module.router for module in (view, records, readings, imports, jobs, models, keys, audit, readiness, openapi)
+    module.router
+    for module in (view, records, readings, export, imports, jobs, models, keys, audit, readiness, openapi)
 ]
 
 

@@ -36,7 +36,7 @@ class Idempotency:
             raise InvalidInput(f"`Idempotency-Key` must have 1 to {MAX_KEY_LENGTH} characters. A UUID is a good one.")
         attempt = _Attempt(self.platform, scope, receive, key)
         earlier = await run_in_threadpool(attempt.claim)
-        await (attempt.replay(earlier, send) if earlier else attempt.act(self.app, send))
+        return await (attempt.replay(earlier, send) if earlier else attempt.act(self.app, send))
 
 
 class _Attempt:

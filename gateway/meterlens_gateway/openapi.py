@@ -8,6 +8,7 @@ from fastapi import Request
 from fastapi.responses import JSONResponse
 
 from meterlens_gateway.idempotency import CHANGES_NOTHING, MAX_KEY_LENGTH
+from meterlens_gateway.openapi_30 import as_openapi_30
 from meterlens_gateway.upstream import Upstream, UsesUpstream
 from meterlens_shared.schemas.common import Problem
 from meterlens_shared.web.problems import PROBLEM_JSON
@@ -15,7 +16,7 @@ from meterlens_shared.web.routing import api_router
 
 Document = dict[str, Any]
 
-DESCRIPTION = """Smart-meter analytics: household traits, offers, e-bike alerts, appliance breakdowns and load forecasts.
+DESCRIPTION = """Smart-meter analytics: traits, offers, e-bike alerts, appliance breakdowns and load forecasts.
 
 Send `Authorization: Bearer KEY` with everything under `/v1`. Errors are RFC 9457 problems, with a stable `code`.
 Slow work answers 202 with a job. Lists come in pages: pass `next_cursor` back as `cursor`."""
@@ -52,6 +53,8 @@ def joined(documents: list[Document]) -> Document:
         for method, operation in operations.items():
             operation["responses"].pop("422", None)
             operation["responses"] |= ERRORS
+            if scopes := [scope for way in operation.get("security", []) for scope in way["key"]]:
+                operation["description"] = f"{operation.get('description', '')}\n\nScope: {', '.join(scopes)}."
             if method == "post" and path not in CHANGES_NOTHING:
                 operation.setdefault("parameters", []).append(IDEMPOTENCY_KEY)
     return whole
@@ -70,3 +73,8 @@ async def whole_document(request: Request, upstream: Upstream) -> Document:
 @router.get("/openapi.json", include_in_schema=False)
 async def get_openapi(request: Request, upstream: UsesUpstream) -> JSONResponse:
     return JSONResponse(await whole_document(request, upstream))
+
+
+@router.get("/openapi-3.0.json", include_in_schema=False)
+async def get_openapi_30(request: Request, upstream: UsesUpstream) -> JSONResponse:
+    return JSONResponse(as_openapi_30(await whole_document(request, upstream)))

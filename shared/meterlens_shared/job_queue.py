@@ -115,7 +115,7 @@ class JobQueue:
             return _job(_find(connection, job_id, key_id))
 
     def latest(self, before: int | None, limit: int, **equal: str | None) -> Sequence[tuple[int, Job]]:
-        """Newest first, each with its position, leaving out shards. `equal` filters on the columns that are not None."""
+        """Newest first, each with its position, without shards. `equal` filters on columns, where it is not None."""
         query = select(jobs).where(jobs.c.parent_id.is_(None)).order_by(jobs.c.position.desc()).limit(limit)
         query = query.filter_by(**{name: value for name, value in equal.items() if value is not None})
         if before is not None:

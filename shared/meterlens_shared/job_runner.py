@@ -176,7 +176,7 @@ def _fan_out(connection: Connection, job: RunningJob, shards: Shards) -> None:
 def _settle_parent(connection: Connection, parent_id: str) -> None:
     is_shard = jobs.c.parent_id == parent_id
     by_status = connection.execute(select(jobs.c.status, func.count()).where(is_shard).group_by(jobs.c.status))
-    counts = Counter({status: count for status, count in by_status})
+    counts = Counter(dict(by_status.all()))
     parent = update(jobs).filter_by(id=parent_id, status="running")
     if left := counts["queued"] + counts["running"]:
         done = counts.total() - left

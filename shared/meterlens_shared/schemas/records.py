@@ -121,3 +121,22 @@ class Reading(Schema):
     """The worst flag among the readings in the row."""
     coverage: float
     """The share of the row's time that readings cover. The energy is of that share alone."""
+
+
+class PowerDay(Schema):
+    meter_id: str
+    appliance: str | None
+    """Null for the mains."""
+    day: datetime
+    seconds: list[int]
+    """Each sample's time, counted from `day`."""
+    power_w: list[float]
+
+
+class CustomerExport(Schema):
+    customer: Customer
+    meters: list[Meter]
+    records: dict[str, list[dict[str, Any]]]
+    """Their rows in each table: survey answers, feedback, alerts and what was inferred. Binary values are base64."""
+    readings: list[Reading]
+    power: list[PowerDay]
