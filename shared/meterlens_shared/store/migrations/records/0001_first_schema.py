@@ -121,6 +121,53 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("feature_set", "last_day", name=op.f("pk_trait_seasons")),
     )
     op.create_table(
+        "webhooks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("events", sa.Text(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("previous_secret", sa.Text(), nullable=True),
+        sa.Column("rotated_at", sa.DateTime(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("meter_id", sa.Text(), nullable=False),
+        sa.Column("phase", sa.Text(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("onset", sa.DateTime(), nullable=False),
+        sa.Column("confirmed_at", sa.DateTime(), nullable=True),
+        sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("data_until", sa.DateTime(), nullable=False),
+        sa.Column("power_step_w", sa.Float(), nullable=False),
+        sa.Column("energy_kwh", sa.Float(), nullable=False),
+        sa.Column("score", sa.Float(), nullable=True),
+        sa.Column("model", sa.JSON(), nullable=False),
+        sa.Column("shadow", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.Column("acknowledged_at", sa.DateTime(), nullable=True),
+        sa.Column("acknowledged_by", sa.Text(), nullable=True),
+        sa.Column("verdict", sa.Boolean(), nullable=True),
+        sa.Column("verdict_at", sa.DateTime(), nullable=True),
+        sa.Column("verdict_by", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("evidence", sa.JSON(), nullable=False),
+        sa.Column("detector", sa.JSON(), nullable=False),
+        sa.Column("power", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["meter_id"], ["meters.id"], name=op.f("fk_alerts_meter_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
+        info={"owned_at": "onset"},
+    )
+    op.create_index(op.f("ix_alerts_meter_id_onset"), "alerts", ["meter_id", "onset"], unique=False)
+    op.create_index(op.f("ix_alerts_onset_id"), "alerts", ["onset", "id"], unique=False)
+    op.create_index(op.f("ix_alerts_state_onset"), "alerts", ["state", "onset"], unique=False)
+    op.create_table(
         "api_keys",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
@@ -134,6 +181,17 @@ def upgrade() -> None:
         sa.UniqueConstraint("digest", name=op.f("uq_api_keys_digest")),
     )
     op.create_index(op.f("ix_api_keys_meter_id"), "api_keys", ["meter_id"], unique=False)
+    op.create_table(
+        "exemptions",
+        sa.Column("meter_id", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["meter_id"], ["meters.id"], name=op.f("fk_exemptions_meter_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("meter_id", name=op.f("pk_exemptions")),
+        info={"owned_at": "created_at"},
+    )
     op.create_table(
         "fleet_results",
         sa.Column("service", sa.Text(), nullable=False),
@@ -150,6 +208,15 @@ def upgrade() -> None:
         info={"profiling": True},
     )
     op.create_index(op.f("ix_fleet_results_customer_id"), "fleet_results", ["customer_id"], unique=False)
+    op.create_table(
+        "heartbeats",
+        sa.Column("meter_id", sa.Text(), nullable=False),
+        sa.Column("heard_at", sa.DateTime(), nullable=False),
+        sa.Column("data_until", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["meter_id"], ["meters.id"], name=op.f("fk_heartbeats_meter_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("meter_id", name=op.f("pk_heartbeats")),
+        info={"owned_at": "data_until"},
+    )
     op.create_table(
         "labels",
         sa.Column("customer_id", sa.Text(), nullable=False),
@@ -224,3 +291,45 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("customer_id", name=op.f("pk_trait_inferences")),
         info={"profiling": True},
     )
+    op.create_table(
+        "alert_events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("alert_id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("urgent", sa.Boolean(), nullable=False),
+        sa.Column("shadow", sa.Boolean(), nullable=False),
+        sa.Column("alert", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["alert_id"], ["alerts.id"], name=op.f("fk_alert_events_alert_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_events")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alert_events_alert_id"), "alert_events", ["alert_id"], unique=False)
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("webhook_id", sa.Text(), nullable=False),
+        sa.Column("event_id", sa.BigInteger(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("queued_at", sa.DateTime(), nullable=False),
+        sa.Column("next_attempt_at", sa.DateTime(), nullable=True),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("attempts", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["event_id"], ["alert_events.id"], name=op.f("fk_deliveries_event_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["webhook_id"], ["webhooks.id"], name=op.f("fk_deliveries_webhook_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_deliveries_event_id"), "deliveries", ["event_id"], unique=False)
+    op.create_index(
+        op.f("ix_deliveries_status_webhook_id_next_attempt_at"),
+        "deliveries",
+        ["status", "webhook_id", "next_attempt_at"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_deliveries_webhook_id_id"), "deliveries", ["webhook_id", "id"], unique=False)
