@@ -17,8 +17,9 @@ app = typer.Typer(
 for command in (serving.serve, serving.run, serving.migrate):
     app.command(rich_help_panel="Run")(command)
 app.command("import", rich_help_panel="Use")(data_commands.import_file)
-for command in (model_commands.train, data_commands.forecast, data_commands.view):
-    app.command(rich_help_panel="Use")(command)
+app.command(rich_help_panel="Use")(model_commands.train)
+app.command(rich_help_panel="Use")(data_commands.forecast)
+app.command(rich_help_panel="Use")(data_commands.view)
 for name, group in {"keys": key_commands, "models": model_commands, "jobs": job_commands}.items():
     app.add_typer(group.app, name=name, rich_help_panel="Manage")
 

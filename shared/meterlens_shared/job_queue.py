@@ -107,7 +107,7 @@ class JobQueue:
         with self.records.read() as connection:
             ready = connection.scalars(select(jobs.c.id).where(claimable()).limit(MAX_ANNOUNCEMENTS)).all()
         if ready:
-            self.announce(len(ready) - int(self.redis.llen(QUEUE)))  # type: ignore[arg-type]
+            self.announce(len(ready) - int(self.redis.llen(QUEUE)))
 
     def get(self, job_id: str, key_id: str | None = None) -> Job:
         """Given a key, only a job that this key submitted is found."""

@@ -13,6 +13,7 @@ EARLIEST, LATEST = datetime(1971, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo
 STALE_AFTER = timedelta(days=7)
 # An id is one segment of a URL: no slash, no control character, and not dots alone.
 ID_PATTERN, ID_LENGTH = r"^\.*[^./\x00-\x1f\x7f][^/\x00-\x1f\x7f]*$", 200
+TEXT_PATTERN = r"^[^\x00]*$"
 
 
 @cache
@@ -33,7 +34,7 @@ def _plausible_time(time: datetime) -> datetime:
 
 
 Id = Annotated[str, StringConstraints(pattern=ID_PATTERN, min_length=1, max_length=ID_LENGTH)]
-Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=2000)]
+Text = Annotated[str, StringConstraints(pattern=TEXT_PATTERN, max_length=2000)]
 Timezone = Annotated[str, AfterValidator(_known_timezone), Field(examples=["Europe/London"])]
 Time = Annotated[AwareDatetime, AfterValidator(_plausible_time), Field(examples=["2026-01-15T00:00:00Z"])]
 

@@ -10,10 +10,14 @@ from starlette.exceptions import HTTPException
 
 from meterlens_shared.errors import MeterlensError
 from meterlens_shared.failures import as_problem, problem
-from meterlens_shared.schemas.common import Problem
+from meterlens_shared.schemas.common import ID_PATTERN, TEXT_PATTERN, Problem
 
 PROBLEM_JSON = "application/problem+json"
 FAULTS_SHOWN = 5
+PATTERNS_IN_WORDS = {
+    ID_PATTERN: "an id cannot have a slash or a control character in it, or be dots alone",
+    TEXT_PATTERN: "text cannot have a NUL character in it",
+}
 
 
 def problem_response(failure: Problem, headers: Mapping[str, str] | None = None) -> Response:
@@ -25,12 +29,14 @@ def problem_response(failure: Problem, headers: Mapping[str, str] | None = None)
     return Response(failure.model_dump_json(), failure.status, headers, PROBLEM_JSON)
 
 
+def _in_words(fault: Mapping[str, Any]) -> str:
+    pattern = fault.get("ctx", {}).get("pattern")
+    return PATTERNS_IN_WORDS.get(pattern) or str(fault["msg"]).removeprefix("Value error, ")
+
+
 def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's errors in a sentence. The input is left out, since it can be huge or not text at all."""
-    lines = [
-        f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg'].removeprefix('Value error, ')}"
-        for fault in faults[:FAULTS_SHOWN]
-    ]
+    lines = [f"{'.'.join(map(str, fault['loc'])) or 'body'}: {_in_words(fault)}" for fault in faults[:FAULTS_SHOWN]]
     more = f" (and {len(faults) - FAULTS_SHOWN} more)" if len(faults) > FAULTS_SHOWN else ""
     return ("; ".join(lines) + more).encode(errors="replace").decode()
 

@@ -13,10 +13,17 @@ def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:
     return "sa.DateTime()" if kind == "type" and isinstance(item, UtcTime) else False
 
 
+def include_name(name: str | None, kind: str, _: object) -> bool:
+    """On PostgreSQL both parts share a database, and neither may take the other's tables for strays."""
+    return kind != "table" or name in metadata.tables
+
+
 part = context.config.attributes["part"]
+metadata = complete_metadata()[part]
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=complete_metadata()[part],
+    target_metadata=metadata,
+    include_name=include_name,
     version_table=f"{part}_version",
     render_item=render_item,
 )

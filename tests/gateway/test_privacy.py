@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from sqlalchemy import func, select
+
+from meterlens_shared.platform import meter_state_key
+from meterlens_shared.series import Samples
+from meterlens_shared.store.labels import upsert_answers
+from meterlens_shared.store.samples import write_power
+from meterlens_shared.store.tables import complete_metadata
+from tests.support.data import intervals, seconds
+from tests.support.in_process import assert_problem
+from tests.support.stored import store_readings
+
+MOVE = "2025-01-01T01:00:00Z"
+# What stays after an erasure on purpose: the record of who did it, and rows that are not about a person.
+IMPERSONAL = {"audit_log", "api_keys"}
+
+
+@pytest.fixture(autouse=True)
+def _two_customers_in_turn(gateway, each_platform):
+    gateway.put("/v1/meters/m", json={"timezone": "UTC", "customer_id": "old"})
+    gateway.put("/v1/meters/m", json={"customer_id": "new", "customer_since": MOVE})
+    store_readings(each_platform, "m", intervals("2025-01-01T00:00Z", [1, 2, 4, 8]))
+    with each_platform.series.write() as connection:
+        write_power(connection, "m", Samples(seconds(MOVE) + np.array([-1, 0]), np.array([100.0, 200.0])))
+    with each_platform.records.write() as connection:
+        upsert_answers(connection, [("old", "retired", True), ("new", "rooms", 3)])
+    each_platform.redis.hset(meter_state_key("m"), "detector", "state")
+
+
+def held_about(gateway, customer):
+    export = gateway.get(f"/v1/customers/{customer}/export").json()
+    return (
+        [row["import_kwh"] for row in export["readings"]],
+        [watts for day in export["power"] for watts in day["power_w"]],
+        [row["question"] for row in export["records"]["labels"]],
+    )
+
+
+def test_an_export_has_the_customers_own_time_alone(gateway):
+    assert held_about(gateway, "old") == ([1, 2], [100], ["retired"])
+    assert held_about(gateway, "new") == ([4, 8], [200], ["rooms"])
+
+
+def test_an_export_needs_the_traits_scope(gateway, key_with):
+    assert_problem(
+        gateway.get("/v1/customers/old/export", headers=key_with("records:read")), 403, "forbidden", "traits:read"
+    )
+
+
+def test_erasing_a_customer_leaves_the_other_whole(gateway, each_platform):
+    assert gateway.delete("/v1/customers/old").status_code == 204
+    assert_problem(gateway.get("/v1/customers/old"), 404, "not_found")
+    assert [row["import_kwh"] for row in gateway.get("/v1/meters/m/readings").json()["items"]] == [4, 8]
+    assert held_about(gateway, "new") == ([4, 8], [200], ["rooms"])
+    assert each_platform.redis.exists(meter_state_key("m"))
+
+    gateway.delete("/v1/customers/new")
+    assert gateway.get("/v1/meters/m/readings").json()["items"] == []
+    assert not each_platform.redis.exists(meter_state_key("m"))
+
+
+def test_nothing_is_left_once_the_meter_and_its_customers_are_deleted(gateway, each_platform):
+    for path in ("/v1/meters/m", "/v1/customers/old", "/v1/customers/new"):
+        assert gateway.delete(path).status_code == 204
+    left = set()
+    for part, metadata in complete_metadata().items():
+        with getattr(each_platform, part).read() as connection:
+            left |= {
+                name
+                for name, table in metadata.tables.items()
+                if connection.scalar(select(func.count()).select_from(table))
+            }
+    assert left <= IMPERSONAL
+    assert not each_platform.redis.exists(meter_state_key("m"))

@@ -1,0 +1,51 @@
+import pytest
+from alembic import command
+from alembic.script import ScriptDirectory
+from sqlalchemy import text
+
+from meterlens_shared.errors import IncompatibleStore, InvalidInput
+from meterlens_shared.settings import Settings
+from meterlens_shared.store.database import open_databases
+from meterlens_shared.store.migrate import alembic_config, migrate
+from meterlens_shared.store.schema_version import REVISIONS, require_current_schema
+
+
+@pytest.mark.parametrize("part", REVISIONS)
+def test_migrations_give_the_tables_that_the_code_has(each_platform, part):
+    with getattr(each_platform, part).read() as connection:
+        config = alembic_config(part, connection)
+        command.check(config)  # raises on any difference
+        assert ScriptDirectory.from_config(config).get_current_head() == REVISIONS[part]
+
+
+@pytest.mark.parametrize("start", [migrate, require_current_schema])
+def test_a_store_from_a_newer_release_is_refused(each_platform, start):
+    with each_platform.series.write() as connection:
+        connection.execute(text("UPDATE series_version SET version_num = '9999'"))
+    with pytest.raises(IncompatibleStore, match="newer release"):
+        start(each_platform.records, each_platform.series)
+
+
+def test_an_empty_store_asks_for_the_migration(tmp_path):
+    databases = open_databases(Settings(data_dir=tmp_path))
+    with pytest.raises(IncompatibleStore, match="meterlens migrate"):
+        require_current_schema(*databases)
+    for database in databases:
+        database.engine.dispose()
+
+
+def test_another_kind_of_database_is_refused():
+    with pytest.raises(InvalidInput, match="postgresql://"):
+        open_databases(Settings(database_url="mysql://db/meterlens"))
+
+
+def test_a_failed_write_leaves_nothing(each_platform):
+    def write_then_fail():
+        with each_platform.records.write() as connection:
+            connection.execute(text("UPDATE records_version SET version_num = 'half'"))
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        write_then_fail()
+    with each_platform.records.read() as connection:
+        assert connection.scalar(text("SELECT version_num FROM records_version")) == REVISIONS["records"]
