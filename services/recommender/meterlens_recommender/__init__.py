@@ -1,1 +1,1 @@
-"""Picks the energy services to offer a customer."""
+"""Which offers suit a customer, and which customers suit an offer."""

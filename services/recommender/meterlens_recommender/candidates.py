@@ -1,0 +1,86 @@
+"""The reverse question: every customer who could be offered something, with their score for it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from meterlens_recommender.eligibility import is_eligible
+from meterlens_recommender.feedback import SHOWN
+from meterlens_recommender.model import Version
+from meterlens_recommender.profiles import attributes_of, read_histories
+from meterlens_recommender.scoring import MODELS, score
+from meterlens_shared.audience import Candidates
+from meterlens_shared.errors import Conflict, NotEnoughData
+from meterlens_shared.models import Live
+from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.records import Customer
+from meterlens_shared.store import offers as store
+from meterlens_shared.store.customers import list_customers
+from meterlens_shared.store.tables.operations import fleet_results
+
+# More customers than this cannot be scored within a request, so their scores come from the latest fleet run.
+MAX_SCORED_NOW = 20_000
+PAGE = 2000
+
+
+def _eligible_pages(platform: Platform, offer: Row[Any]) -> Iterator[list[Customer]]:
+    after = ""
+    while True:
+        with platform.records.read() as connection:
+            page = list_customers(connection, after, PAGE)
+        if not page:
+            return
+        after = page[-1].id
+        yield [each for each in page if not each.opted_out and is_eligible(offer.eligibility, attributes_of(each))]
+
+
+def _scores_now(
+    platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer]
+) -> dict[str, float]:
+    model, ids = live.model.served, [customer.id for customer in customers]
+    history, column = read_histories(platform, ids, model.offers, model.scale), model.offers.index(offer_id)
+    scores = model.scale.to_score(score(platform, model, customers, history).values[:, column])
+    return dict(compress(zip(ids, scores.tolist(), strict=True), history.status[:, column] <= SHOWN))
+
+
+def _scores_of_run(
+    platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer]
+) -> dict[str, float]:
+    ids = [customer.id for customer in customers]
+    unanswered = compress(ids, read_histories(platform, ids, [offer_id], live.model.served.scale).status[:, 0] <= SHOWN)
+    results = select(fleet_results.c.customer_id, fleet_results.c.rows).filter_by(service=MODELS.service)
+    with platform.records.read() as connection:
+        found = connection.execute(results.where(fleet_results.c.customer_id.in_(list(unanswered)))).all()
+    rows = {customer_id: row for customer_id, own in found for row in own if row["offer_id"] == offer_id}
+    if any(row["model_version"] != live.ref.version for row in rows.values()):
+        raise NotEnoughData(_needs_run("the latest was made with another model"))
+    return {customer_id: row["score"] for customer_id, row in rows.items()}
+
+
+def _needs_run(why: str) -> str:
+    return (
+        f"With over {MAX_SCORED_NOW} customers, an audience is ranked by a fleet run of the recommender, and {why}. "
+        "Start one under /v1/runs, and ask again when it has ended."
+    )
+
+
+def offer_candidates(platform: Platform, offer_id: str) -> Candidates:
+    """Leaves out whoever has opted out, is not eligible, or has answered the offer already."""
+    with platform.records.read() as connection:
+        offer, customers = store.get_offer(connection, offer_id), store.count_profiled(connection)
+    if offer.paused:
+        raise Conflict(f"Offer {offer_id!r} is paused, so it has no audience. Set `paused` to false first.")
+    live = MODELS.live(platform)
+    if offer_id not in live.model.served.offers:
+        raise NotEnoughData(
+            f"The live model has no feedback on {offer_id!r} to rank by. Collect some, and train again."
+        )
+    scores_of = _scores_now if customers <= MAX_SCORED_NOW else _scores_of_run
+    scores: dict[str, float] = {}
+    for page in _eligible_pages(platform, offer):
+        scores |= scores_of(platform, live, offer_id, page)
+    if not scores and customers > MAX_SCORED_NOW:
+        raise NotEnoughData(_needs_run("none has scored this offer"))
+    return Candidates(offer_id, live.ref, scores, live.model.lift[offer_id])

@@ -1,0 +1,36 @@
+"""Scores offers for customers with the live model: the step that one answer and an audience share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterlens_recommender.encoding import encode
+from meterlens_recommender.feedback import Histories, with_own_feedback
+from meterlens_recommender.model import Model, Version
+from meterlens_recommender.profiles import read_profiles
+from meterlens_shared.models import Models
+from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.records import Customer
+
+MODELS = Models("recommender", load=lambda _, files: Version.from_files(files), metric="rmse", higher_is_better=False)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A row for each customer. Offers are the model's, and values run from 0 to 1."""
+
+    codes: np.ndarray
+    from_attributes: np.ndarray
+    corrected: np.ndarray  # by the customer's answers on other offers
+    values: np.ndarray  # and by their feedback on the offer itself
+    readings_until_s: list[int | None]
+
+
+def score(platform: Platform, model: Model, customers: Sequence[Customer], history: Histories) -> Scored:
+    known = read_profiles(platform, customers, {column.source for column in model.columns})
+    codes = encode(model.columns, [customer.profile for customer in known])
+    from_attributes = model.estimate(codes)
+    corrected = model.corrected(from_attributes, history.values)
+    until_s = [customer.readings_until_s for customer in known]
+    return Scored(codes, from_attributes, corrected, with_own_feedback(corrected, history), until_s)

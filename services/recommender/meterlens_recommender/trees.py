@@ -1,0 +1,58 @@
+"""Decision trees as plain arrays, all walked at once, so that serving needs only numpy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# Forests hold values from 0 to 1 in one byte each.
+BYTE = 255
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Nodes 0 to len(values) - 1 are the leaves, which are their own children and which trees share."""
+
+    roots: np.ndarray  # groups × trees
+    feature: np.ndarray
+    threshold: np.ndarray
+    children: np.ndarray  # nodes × 2: at or below the threshold, and above it
+    values: np.ndarray
+
+    def _leaves(self, inputs: np.ndarray) -> np.ndarray:
+        """Rows × groups × trees."""
+        nodes = np.tile(self.roots.ravel().astype(np.intp), len(inputs))
+        starts = np.repeat(np.arange(len(inputs)) * inputs.shape[1], self.roots.size)
+        cells, children = inputs.ravel(), self.children.ravel()
+        walking, at = np.arange(len(nodes)), nodes
+        while len(walking):
+            # Dropping the walks that have ended costs more than a step, so it is done every third one.
+            for _ in range(3):
+                above = cells.take(starts + self.feature.take(at)) > self.threshold.take(at)
+                at = children.take(2 * at + above).astype(np.intp)
+            nodes[walking] = at
+            inner = np.flatnonzero(at >= len(self.values))
+            walking, at, starts = walking[inner], at[inner], starts[inner]
+        return nodes.reshape(len(inputs), *self.roots.shape)
+
+    def means(self, inputs: np.ndarray) -> np.ndarray:
+        """Rows × forests × outputs."""
+        return self.values.take(self._leaves(inputs), axis=0).sum(axis=2) / (BYTE * self.roots.shape[1])
+
+    def sums(self, inputs: np.ndarray) -> np.ndarray:
+        """Rows × boosters."""
+        return self.values.take(self._leaves(inputs)).sum(axis=2)
+
+    def __post_init__(self) -> None:
+        inner = np.arange(len(self.values), len(self.children))[:, None]
+        below = self.children[len(self.values) :]
+        if not ((below > inner) | ((below >= 0) & (below < len(self.values)))).all():
+            raise ValueError("a tree has a loop")
+
+
+def logit(share: np.ndarray) -> np.ndarray:
+    share = share.clip(0.002, 0.998)
+    return np.log(share / (1 - share))
+
+
+def sigmoid(score: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-score))
