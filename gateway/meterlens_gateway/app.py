@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from starlette.middleware import Middleware
 
-from meterlens_gateway import audit, export, jobs, keys, models, openapi, readiness, readings, records, view
+from meterlens_gateway import audit, export, jobs, keys, models, openapi, overview, readiness, readings, records, view
 from meterlens_gateway.authentication import Authenticator
 from meterlens_gateway.idempotency import Idempotency, forget_old_requests
 from meterlens_gateway.imports import api as imports
@@ -19,7 +19,7 @@ from meterlens_shared.web.periodic import every
 
 ROUTERS = [
     module.router
-    for module in (view, records, readings, export, imports, jobs, models, keys, audit, readiness, openapi)
+    for module in (view, records, readings, export, overview, imports, jobs, models, keys, audit, readiness, openapi)
 ]
 
 

@@ -1,0 +1,50 @@
+"""What data has arrived, and whom each service can answer for."""
+
+from datetime import datetime
+from typing import Literal
+
+from meterlens_shared.schemas.common import Schema, example
+from meterlens_shared.settings import ServiceName
+
+_ARRIVED = {"kind": "readings", "sources": 120, "fresh": 118, "latest": "2026-01-15T00:00:00Z"}
+_REACH = {
+    "service": "traits",
+    "customers": 110,
+    "lacking": [{"reason": "under four weeks of readings", "customers": 10}],
+}
+
+
+class Arrived(Schema):
+    kind: Literal["readings", "power", "weather", "windows"]
+    sources: int
+    """Meters that have this kind of data, or for weather, sites."""
+    fresh: int
+    """Those whose data reaches into the last seven days."""
+    latest: datetime | None
+
+
+class Lack(Schema):
+    reason: str
+    customers: int
+
+
+class Reach(Schema):
+    service: ServiceName
+    customers: int
+    """Those it can answer for, judged by how far their data reaches. Long gaps can still prevent an answer."""
+    lacking: list[Lack]
+    """The others, each under the first thing that they lack."""
+
+
+class Overview(Schema):
+    model_config = example(
+        as_of="2026-01-15T09:00:00Z", synthetic=False, customers=120, meters=120, data=[_ARRIVED], services=[_REACH]
+    )
+
+    as_of: datetime
+    synthetic: bool
+    """Whether this installation is the demo, whose customers are all made up."""
+    customers: int
+    meters: int
+    data: list[Arrived]
+    services: list[Reach]
