@@ -9,7 +9,7 @@ from meterlens_shared.platform import Platform
 from meterlens_shared.settings import Settings
 from meterlens_shared.store.migrate import migrate
 from tests.support.in_process import ADMIN_KEY, INTERNAL_SECRET
-from tests.support.product import Product
+from tests.support.product import PROGRAM, Demo, Product
 from tests.support.servers import Postgres, redis_server
 
 settings.register_profile(
@@ -78,4 +78,24 @@ def each_platform(request, make_platform):
 def product(tmp_path_factory):
     """The whole product, shared by all tests: use ids of your own."""
     with Product(tmp_path_factory.mktemp("product")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """`meterlens demo`, shared by all tests. Where strace exists, it notes every address that the product contacts."""
+    folder = tmp_path_factory.mktemp("demo")
+    tracer = [
+        "strace",
+        "-f",
+        "-qq",
+        "--seccomp-bpf",
+        "-e",
+        "signal=none",
+        "-e",
+        "trace=connect,sendmmsg",
+        "-o",
+        "contacts",
+    ]
+    with Demo(folder, program=[*tracer, *PROGRAM] if shutil.which("strace") else PROGRAM) as running:
         yield running

@@ -1,5 +1,7 @@
 """The gateway's calls to the five services."""
 
+import asyncio
+import contextlib
 from typing import Annotated, Any, Self
 
 import aiohttp
@@ -14,6 +16,7 @@ from meterlens_shared.settings import ServiceName, Settings
 from meterlens_shared.web.access import CALLER_HEADER, REQUEST_ID_HEADER, SECRET_HEADER
 
 CONNECT_TIMEOUT_S = 2
+PATIENCE_S, HEALTH_TIMEOUT_S = 3, 5
 KEEP_ALIVE_S = 30  # under the services' own, so that they never close a connection as it is reused
 GATEWAY = Caller(key_id="gateway", scopes=[])
 
@@ -44,7 +47,26 @@ class Upstream:
             raise Unavailable(f"{service} does not run in this installation.")
         headers |= {CALLER_HEADER: caller.model_dump_json(ensure_ascii=True), REQUEST_ID_HEADER: request_id.get() or ""}
         url = URL(self.urls[service] + target, encoded=True)
-        return await self.session.request(method, url, headers=headers, data=body, allow_redirects=False)
+        async with asyncio.timeout(None) as deadline:
+            watch = asyncio.create_task(self._give_up_if_stalled(service, deadline))
+            try:
+                return await self.session.request(method, url, headers=headers, data=body, allow_redirects=False)
+            finally:
+                watch.cancel()
+
+    async def _give_up_if_stalled(self, service: ServiceName, deadline: asyncio.Timeout) -> None:
+        """Tells slow work, which is worth waiting for, from a service that does not even answer its health check."""
+        # One that refuses connections is shutting down, and still finishes what it has in hand.
+        with contextlib.suppress(TimeoutError):
+            while True:
+                await asyncio.sleep(PATIENCE_S)
+                with contextlib.suppress(aiohttp.ClientError):
+                    async with (
+                        asyncio.timeout(HEALTH_TIMEOUT_S),
+                        self.session.get(f"{self.urls[service]}/healthz") as reply,
+                    ):
+                        await reply.read()
+        deadline.reschedule(0)
 
     async def get_json(self, service: ServiceName, target: str, caller: Caller = GATEWAY) -> tuple[int, Any]:
         try:

@@ -7,10 +7,15 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import httpx
 
 from meterlens_cli.private_redis import free_ports
+
+SECTIONS = ("traits", "offers", "ebike", "appliances", "forecast")
+DEMO_CUSTOMER = "synthetic-001"
+PROGRAM = (sys.executable, "-m", "meterlens_cli")
 
 
 def finished(http, job, within_s=300):
@@ -25,11 +30,14 @@ def finished(http, job, within_s=300):
 class Product:
     """`settings` are given without their prefix, in lower case."""
 
-    def __init__(self, folder, services=(), command="serve", **settings):
+    subcommand, last_words = "serve", "Meterlens is ready"
+
+    def __init__(self, folder, services=(), program=PROGRAM, **settings):
+        folder = folder.resolve()
         self.folder, self.key, (self.port,) = folder, secrets.token_urlsafe(24), free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / "serve.log"
-        self.command = [sys.executable, "-m", "meterlens_cli", command, "--port", str(self.port)]
+        self.command = [*program, self.subcommand, "--port", str(self.port)]
         self.command += ["--data-dir", str(folder / "data"), *(f"--service={name}" for name in services)]
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("METERLENS_")}
         self.env |= {
@@ -49,15 +57,17 @@ class Product:
         self.http.close()
 
     def start(self):
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(self.command, env=self.env, stdout=log, stderr=log, start_new_session=True)
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                self.command, cwd=self.folder, env=self.env, stdout=log, stderr=log, start_new_session=True
+            )
         self.wait_until_ready()
 
     def wait_until_ready(self):
         deadline = time.monotonic() + 240
         while self.process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(httpx.TransportError):
-                if self.http.get("/readyz").is_success:
+                if self.last_words.encode() in self.log.read_bytes() and self.http.get("/readyz").is_success:
                     return
             time.sleep(0.2)
         self.crash()
@@ -74,6 +84,12 @@ class Product:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
+    def pid_of(self, part):
+        """The id of one of this product's own children: `redis`, `gateway`, `worker` or a service."""
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        marks = (b"redis-server", b"valkey-server") if part == "redis" else (f"\0run\0{part}\0".encode(),)
+        return next(int(pid) for pid in children if any(m in Path(f"/proc/{pid}/cmdline").read_bytes() for m in marks))
+
     def call(self, method, path, **request):
         reply = self.http.request(method, path, **request)
         assert reply.is_success, f"{method} {path} answered {reply.status_code}: {reply.text[:500]}"
@@ -84,3 +100,7 @@ class Product:
         job = finished(self.http, self.call("POST", path, **request))
         assert job["status"] == "succeeded", job
         return job["result"]
+
+
+class Demo(Product):
+    subcommand, last_words = "demo", "Ctrl-C"
