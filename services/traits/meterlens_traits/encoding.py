@@ -1,0 +1,61 @@
+"""From a home's blocks of raw features to the one row that a linear model reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from meterlens_traits.columns import FeatureSet
+from meterlens_traits.seasons import RANK_LEVELS, Seasons, januaryness
+
+# Both were chosen by cross-validation. The damping fades the contrast out for homes seen in one season only.
+CONTRAST_WEIGHT, CONTRAST_DAMPING = 1.5, 0.5
+
+
+@dataclass(frozen=True)
+class Home:
+    """Blocks × raw features, and the day on which each block ends."""
+
+    features: np.ndarray
+    last_day: np.ndarray
+
+
+@dataclass(frozen=True)
+class Encoded:
+    row: np.ndarray
+    blocks: np.ndarray  # Blocks × scaled features, for those that the row rests on.
+    season_matched: bool
+
+
+@dataclass(frozen=True)
+class Encoder:
+    feature_set: FeatureSet
+    seasons: Seasons
+    scale: np.ndarray  # Ranks × features.
+
+    @classmethod
+    def of(cls, feature_set: FeatureSet, homes: list[Home]) -> Self:
+        """Needs no labels, so any homes will do."""
+        features = np.concatenate([home.features for home in homes])
+        seasons = Seasons.of(features, np.concatenate([home.last_day for home in homes]))
+        return cls(feature_set, seasons, feature_set.scale(features, RANK_LEVELS).astype(np.float32))
+
+    @cached_property
+    def meanings(self) -> list[str]:
+        """One for each place in a row."""
+        plain = self.feature_set.meanings
+        return plain + [f"{plain[i]} in January, relative to July," for i in self.feature_set.seasonal]
+
+    def encode(self, home: Home) -> Encoded:
+        """The blocks' mean, then their seasonal contrast. Blocks of an unknown season count only if all are."""
+        references, matched = self.seasons.nearest(home.last_day)
+        used = matched if matched.any() else ~matched
+        ranks = self.seasons.ranks(home.features[used], references[used])
+        blocks = self.scale[ranks, np.arange(ranks.shape[1])]
+        season = januaryness(home.last_day[used])
+        season -= season.mean()
+        contrast = (
+            CONTRAST_WEIGHT * season / (season @ season + CONTRAST_DAMPING) @ blocks[:, self.feature_set.seasonal]
+        )
+        return Encoded(np.concatenate([blocks.mean(axis=0), contrast]), blocks, bool(matched.any()))

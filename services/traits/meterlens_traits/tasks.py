@@ -1,0 +1,105 @@
+"""The traits service's jobs."""
+
+import hashlib
+from typing import Any
+
+from meterlens_shared.errors import NotEnoughData, TooLarge
+from meterlens_shared.fleet import Fleet, fleet_jobs
+from meterlens_shared.job_runner import RunningJob
+from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.models import TrainingOutcome
+from meterlens_shared.schemas.traits import TraitsTrainRequest
+from meterlens_shared.store.labels import customer_answers
+from meterlens_shared.store.traits import MAX_TRAITS, household_answers, stated_rules
+from meterlens_shared.training import Trained, model_jobs, require_train_extra
+from meterlens_traits import dismtrl, dismtrl_reference
+from meterlens_traits.columns import FeatureSet
+from meterlens_traits.encoding import Home
+from meterlens_traits.fitting import Survey, fit_model, validate
+from meterlens_traits.households import get_household, sample_households
+from meterlens_traits.inferences import catch_up, histories
+from meterlens_traits.model import FEATURE_SETS, TraitModel, save_model
+from meterlens_traits.rules import label_matrix, settle_rules
+from meterlens_traits.service import MODELS, customer_traits
+
+MOST_LABELLED, MOST_PEERS = 20_000, 5000  # These bound a training's memory.
+MOST_INFERRED_IN_A_TRAINING = 10_000
+
+
+def train(job: RunningJob, request: TraitsTrainRequest) -> Trained[TraitModel]:
+    if request.solver == "cvxpy":
+        require_train_extra("cvxpy")
+    with job.platform.records.read() as records:
+        answers = household_answers(records)
+        rules, without_rule = settle_rules(stated_rules(records), answers.values())
+    if not rules:
+        raise NotEnoughData(
+            "No household has a yes/no survey answer. Import `labels`, and for answers that are numbers or categories "
+            "state a rule with PUT /v1/traits/rules/{trait}."
+        )
+    if len(rules) > MAX_TRAITS:
+        raise TooLarge(f"There are {len(rules)} traits, and {MAX_TRAITS} can be learnt. Delete some answers or rules.")
+    labelled = sorted(answers, key=lambda id_: hashlib.sha256(id_.encode()).digest())[:MOST_LABELLED]
+
+    def survey_by(feature_set: FeatureSet, progress: tuple[float, float]) -> Survey:
+        homes = _usable_homes(job, feature_set, labelled, progress)
+        return Survey(list(homes), list(homes.values()), rules, label_matrix(rules, [answers[id_] for id_ in homes]))
+
+    feature_set = FEATURE_SETS[request.method]
+    survey = survey_by(feature_set, (0, 0.3))
+    peer_ids = sorted(set(sample_households(job.platform, MOST_PEERS)) - set(labelled))
+    peers = list(_usable_homes(job, feature_set, peer_ids, (0.3, 0.7)).values())
+    solve = dismtrl_reference.solve if request.solver == "cvxpy" else dismtrl.solve
+    model = fit_model(request.method, survey, peers, request.gamma, solve, lambda: job.progress(0.75, "Fitting"))
+
+    def evaluate(rival: TraitModel) -> dict[str, float]:
+        own_features = rival.encoder.feature_set
+        return validate(rival, survey if own_features is feature_set else survey_by(own_features, (0.9, 0.95)))
+
+    summary = {
+        "customers": len(survey.homes),
+        "customers_left_out": len(answers) - len(survey.homes),
+        "unlabelled_peers": len(peers),
+        "features": len(model.encoder.meanings),
+        "seasons": len(model.encoder.seasons.last_day),
+        "gamma": model.gamma,
+        "solver": request.solver,
+        "traits": [trait.model_dump(include={"name", "status", "labels", "auc"}) for trait in model.traits],
+        "questions_without_rule": without_rule,
+    }
+    return Trained(request.method, save_model(model), evaluate, summary)
+
+
+def _usable_homes(
+    job: RunningJob, feature_set: FeatureSet, ids: list[str], progress: tuple[float, float]
+) -> dict[str, Home]:
+    homes, (first, last) = {}, progress
+    for number, (customer_id, history) in enumerate(histories(job.platform, feature_set, ids)):
+        job.progress(first + (last - first) * number / len(ids), "Reading")
+        if history.is_usable:
+            homes[customer_id] = history.home
+    return homes
+
+
+def _train_and_infer(job: RunningJob) -> Any:
+    """Audiences and the recommender read stored inferences, so a new live model brings them up to date."""
+    outcome = _MODEL_JOBS["train"](job)
+    if isinstance(outcome, TrainingOutcome) and outcome.promoted:
+        catch_up(job.platform, MODELS.live(job.platform), MOST_INFERRED_IN_A_TRAINING, job.row["key_id"])
+    return outcome
+
+
+def _fingerprint(platform: Platform, customer_id: str) -> str:
+    with platform.records.read() as records:
+        household, answers = get_household(platform, records, customer_id), customer_answers(records, customer_id)
+    return repr((MODELS.live(platform).ref, household, sorted(answers.items())))
+
+
+def _rows(platform: Platform, customer_id: str) -> list[dict[str, Any]]:
+    answer = customer_traits(platform, customer_id, cached=False)
+    common = {"days_used": answer.days_used, "data_until": answer.data_until, "model_version": answer.model.version}
+    return [{"trait": t.name, "probability": t.probability, "source": t.source, **common} for t in answer.traits]
+
+
+_MODEL_JOBS = model_jobs(MODELS, TraitsTrainRequest, train)
+JOBS = _MODEL_JOBS | {"train": _train_and_infer} | fleet_jobs(Fleet(_fingerprint, _rows))
