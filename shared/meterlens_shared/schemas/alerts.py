@@ -127,7 +127,8 @@ class AlertEvidence(LoadEvidence):
 class AlertDetail(Alert):
     model_config = example(**_ALERT, evidence=_EVIDENCE)
 
-    evidence: AlertEvidence
+    evidence: AlertEvidence | None
+    """Null only in a list that was asked to leave it out."""
 
 
 class AlertEvent(Schema):

@@ -49,12 +49,14 @@ def as_details(connection: Connection, rows: Sequence[Row]) -> list[AlertDetail]
     return [AlertDetail(**dict(alert), evidence=_evidence(row)) for alert, row in zip(found, rows, strict=True)]
 
 
-def _evidence(row: Row) -> AlertEvidence:
+def _evidence(row: Row) -> AlertEvidence | None:
+    if "evidence" not in row:
+        return None
     power = [AlertPower(time=to_time(time_s), power_w=power_w) for time_s, power_w in row["power"]]
     return AlertEvidence(**row["evidence"], power=power)
 
 
-def alert_row(connection: Connection, alert_id: str, lock: bool = False) -> RowMapping:
+def alert_row(connection: Connection, alert_id: str, lock: bool = False) -> Row:
     query = select(alerts).filter_by(id=alert_id)
     if (row := connection.execute(query.with_for_update() if lock else query).mappings().first()) is None:
         raise NotFound(f"There is no alert {alert_id!r}. GET /v1/ebike-monitor/alerts lists them.")

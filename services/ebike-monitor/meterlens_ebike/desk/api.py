@@ -1,10 +1,14 @@
-"""The desk's routes and background loops."""
+"""The desk's routes and background loops, for the service's app."""
 
-from fastapi import APIRouter
-
-from meterlens_ebike.desk import silence
+from meterlens_ebike.desk import alert_routes, gauges, news, sender, silence, webhook_routes
 from meterlens_shared.web.app import Background
 from meterlens_shared.web.periodic import every
 
-ROUTERS: list[APIRouter] = []
-BACKGROUND: list[Background] = [every(2, silence.sweep)]
+ROUTERS = [alert_routes.router, webhook_routes.router]
+BACKGROUND: list[Background] = [
+    news.relay,
+    sender.send_forever,
+    every(2, silence.save_heard),
+    every(10, silence.sweep),
+    every(15, gauges.measure),
+]

@@ -2,19 +2,18 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Literal
 
-from redis import RedisError
 from sqlalchemy import Connection, func, insert, select, update
 
 from meterlens_ebike.desk.alert_rows import Row, nameless
+from meterlens_ebike.desk.news import announce
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.alerts import EventType
 from meterlens_shared.store.tables.alerts import alert_events, alerts, deliveries, webhooks
 
-NEWS_CHANNEL = "alerts:news"
 _EVENT_ORDER_LOCK = 0x616C657274  # any number that no other advisory lock uses
 _OPERATORS_EVENTS = ("alert.acknowledged", "alert.judged")
 
@@ -27,18 +26,18 @@ class Changes:
     def update(self, row: Row, event: EventType | None, **fields: Any) -> Row:
         """Changes an alert whose row this transaction has locked, and returns it as it now is."""
         fields["updated_at"] = self.time
-        if event:
-            # Whoever has been told of an alert hears how it ends, even if shadow mode came on meanwhile.
-            fields["shadow"] = row["shadow"] and self.shadow
+        if row["confirmed_at"] is None:
+            # Fixed from the confirmation on, so that whoever is told of an alert also hears how it ends.
+            fields["shadow"] = self.shadow
         self.connection.execute(update(alerts).filter_by(id=row["id"]), fields)
         row = {**row, **fields}
         if event:
             self.tell(row, event)
         return row
 
-    def clear(self, row: Row, reason: str) -> Row:
-        """Closes an open alert on an operator's word."""
-        return self.update(row, "alert.cleared", state="cleared", ended_at=row["data_until"], reason=reason)
+    def close(self, row: Row, state: Literal["cleared", "ended"], **fields: Any) -> Row:
+        fields.setdefault("ended_at", row["data_until"])
+        return self.update(row, "alert.ended" if state == "ended" else "alert.cleared", state=state, **fields)
 
     def tell(self, row: Row, event: EventType) -> None:
         self.events.append(
@@ -80,9 +79,3 @@ def changing(platform: Platform) -> Iterator[Changes]:
             changes.write_events()
     if changes.events:
         announce(platform)
-
-
-def announce(platform: Platform) -> None:
-    """Wakes every replica's senders and streams. They also look by themselves, so lost news only costs a moment."""
-    with suppress(RedisError):
-        platform.redis.publish(NEWS_CHANNEL, b"")

@@ -26,7 +26,7 @@ def _exemption(row: Row) -> Exemption:
     """An approval is of one customer's charging point, so it does not pass to the next."""
     same_customer = row["created_at"].timestamp() >= (row["since_s"] or 0)
     active = same_customer and (row["until"] is None or row["until"] > now())
-    return Exemption(**{name: row[name] for name in exemptions.c.keys()}, active=active)  # noqa: SIM118
+    return Exemption(**{column.name: row[column.name] for column in exemptions.c}, active=active)
 
 
 def exempt_among(connection: Connection, meter_ids: Sequence[str]) -> set[str]:
@@ -61,7 +61,7 @@ def exempt(platform: Platform, meter_id: str, request: ExemptionRequest, key_id:
         upsert(connection, exemptions, [granted | request.model_dump()])
         query = select(alerts).where(alerts.c.meter_id == meter_id, alerts.c.state.in_(OPEN_STATES))
         for row in connection.execute(query.order_by(alerts.c.id).with_for_update()).mappings().all():
-            changes.clear(row, "Its meter was exempted.")
+            changes.close(row, "cleared", reason="Its meter was exempted.")
         return get_exemption(connection, meter_id)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from meterlens_ebike.desk.changes import Changes, changing
 from meterlens_ebike.desk.exemptions import is_exempt
 from meterlens_shared.clock import to_time
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import OPEN_STATES, AlertState, EventType, LoadEvidence
+from meterlens_shared.schemas.alerts import OPEN_STATES, AlertState, LoadEvidence
 from meterlens_shared.schemas.common import ModelRef
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.alerts import alerts
@@ -34,7 +34,7 @@ class Finding:
     model: ModelRef
     evidence: LoadEvidence | None = None  # a new alert needs it; later, None keeps what is stored
     detector: dict[str, Any] | None = None  # the detector's own JSON, handed back with verdicts; None keeps it
-    power: Sequence[tuple[float, float]] = field(default=())  # (time, watts), added to the stored curve
+    power: Sequence[tuple[float, float]] = ()  # (time, watts), added to the stored curve
     confirmed_s: float | None = None
     ended_s: float | None = None
     energy_kwh: float = 0.0
@@ -92,10 +92,9 @@ def _advance(changes: Changes, row: Row, finding: Finding) -> Row:
         row = changes.update(
             row, "alert.confirmed", **fields, state="confirmed", confirmed_at=confirmed_at, reason=reason
         )
-    if finding.state in ("cleared", "ended"):
-        ending: EventType = "alert.ended" if finding.state == "ended" else "alert.cleared"
+    if finding.state == "cleared" or finding.state == "ended":
         ended_at = to_time(finding.ended_s or finding.data_until_s)
-        return changes.update(row, ending, **fields, state=finding.state, ended_at=ended_at, reason=finding.reason)
+        return changes.close(row, finding.state, **fields, ended_at=ended_at, reason=finding.reason)
     if row["state"] == "stale":
         return resume(changes, row, **fields)
     if fields and finding.state == row["state"] and finding.reason:

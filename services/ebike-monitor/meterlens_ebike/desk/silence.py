@@ -24,45 +24,44 @@ from meterlens_shared.store.tables.records import meters
 SILENT_AFTER = timedelta(minutes=10)
 _ROWS_PER_WRITE = 200  # a short transaction, which holds up no new alert for long
 
-_lock = threading.Lock()
+_noting, _saving = threading.Lock(), threading.Lock()
 _unsaved: WeakKeyDictionary[Platform, dict[str, tuple[float, float]]] = WeakKeyDictionary()
 
 
 def note_heard(platform: Platform, meter_id: str, data_until_s: float) -> None:
     """Touches only memory. A note lost in a crash is made good by the meter's next window."""
-    with _lock:
+    with _noting:
         notes = _unsaved.setdefault(platform, {})
         notes[meter_id] = (time(), max(data_until_s, notes.get(meter_id, (0, 0))[1]))
 
 
-def save_heard(platform: Platform) -> None:
-    with _lock:
-        notes = _unsaved.pop(platform, {})
-    for ids in batches(sorted(notes), _ROWS_PER_WRITE):
-        with platform.records.write() as connection:
-            undeleted = select(meters.c.id).where(meters.c.id.in_(ids)).order_by(meters.c.id)
-            rows = [
-                {
-                    "meter_id": meter_id,
-                    "heard_at": to_time(notes[meter_id][0]),
-                    "data_until": to_time(notes[meter_id][1]),
-                }
-                for meter_id in connection.scalars(undeleted.with_for_update(read=True, key_share=True))
-            ]
-            insert = conflict_insert(connection, heartbeats)
-            latest = {
-                name: case(
-                    (insert.excluded[name] > heartbeats.c[name], insert.excluded[name]), else_=heartbeats.c[name]
-                )
-                for name in ("heard_at", "data_until")
-            }
-            if rows:
-                connection.execute(insert.on_conflict_do_update(index_elements=["meter_id"], set_=latest), rows)
+def save_heard(platform: Platform, only: Sequence[str] | None = None) -> None:
+    with _saving:
+        with _noting:
+            unsaved = _unsaved.get(platform, {})
+            notes = {key: unsaved.pop(key) for key in (list(unsaved) if only is None else only) if key in unsaved}
+        for ids in batches(sorted(notes), _ROWS_PER_WRITE):
+            with platform.records.write() as connection:
+                undeleted = select(meters.c.id).where(meters.c.id.in_(ids)).order_by(meters.c.id)
+                found = connection.scalars(undeleted.with_for_update(read=True, key_share=True))
+                _store(connection, {meter_id: notes[meter_id] for meter_id in found})
+
+
+def _store(connection: Connection, notes: dict[str, tuple[float, float]]) -> None:
+    """Keeps the later of each time, since replicas save in any order."""
+    rows = [
+        {"meter_id": meter_id, "heard_at": to_time(heard_s), "data_until": to_time(data_until_s)}
+        for meter_id, (heard_s, data_until_s) in notes.items()
+    ]
+    insert = conflict_insert(connection, heartbeats)
+    pairs = {name: (insert.excluded[name], heartbeats.c[name]) for name in ("heard_at", "data_until")}
+    later = {name: case((new > old, new), else_=old) for name, (new, old) in pairs.items()}
+    if rows:
+        connection.execute(insert.on_conflict_do_update(index_elements=["meter_id"], set_=later), rows)
 
 
 def sweep(platform: Platform) -> None:
     """Marks the open alerts of silent meters stale, and resumes those whose meters are back."""
-    save_heard(platform)
     cutoff = now() - SILENT_AFTER
     heard = exists().where(heartbeats.c.meter_id == alerts.c.meter_id, heartbeats.c.heard_at >= cutoff)
     # The last term covers an alert whose meter's note is still in another replica's memory.
@@ -87,7 +86,7 @@ def watched_meters(
     query = select(meters.c.id, heartbeats.c.heard_at, heartbeats.c.data_until).select_from(
         meters.outerjoin(heartbeats)
     )
-    rows: Sequence = connection.execute(query.where(condition).order_by(meters.c.id).limit(limit)).all()
+    rows = connection.execute(query.where(condition).order_by(meters.c.id).limit(limit)).all()
     exempt, cutoff = exempt_among(connection, [row.id for row in rows]), now() - SILENT_AFTER
     return [
         WatchedMeter(
