@@ -24,6 +24,12 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_audit_log_subject_id_position"), "audit_log", ["subject_id", "position"], unique=False)
     op.create_table(
+        "closure_days",
+        sa.Column("site_id", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "day", name=op.f("pk_closure_days")),
+    )
+    op.create_table(
         "customers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("customer_class", sa.Text(), nullable=True),
@@ -217,6 +223,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("meter_id", name=op.f("pk_heartbeats")),
         info={"owned_at": "data_until"},
     )
+    op.create_table(
+        "issued_forecasts",
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("start", sa.DateTime(), nullable=False),
+        sa.Column("issued_at", sa.DateTime(), nullable=False),
+        sa.Column("model_version", sa.Integer(), nullable=False),
+        sa.Column("days", sa.JSON(), nullable=False),
+        sa.Column("days_scored", sa.Integer(), nullable=False),
+        sa.Column("days_inside", sa.Integer(), nullable=False),
+        sa.Column("error_kwh", sa.Float(), nullable=False),
+        sa.Column("actual_kwh", sa.Float(), nullable=False),
+        sa.Column("readings_version", sa.Text(), nullable=True),
+        sa.Column("check_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["customer_id"], ["customers.id"], name=op.f("fk_issued_forecasts_customer_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("customer_id", "start", name=op.f("pk_issued_forecasts")),
+        info={"profiling": True},
+    )
+    op.create_index(op.f("ix_issued_forecasts_check_at"), "issued_forecasts", ["check_at"], unique=False)
+    op.create_index(op.f("ix_issued_forecasts_issued_at"), "issued_forecasts", ["issued_at"], unique=False)
     op.create_table(
         "labels",
         sa.Column("customer_id", sa.Text(), nullable=False),
