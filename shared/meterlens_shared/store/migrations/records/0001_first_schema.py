@@ -42,6 +42,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_customers")),
     )
     op.create_table(
+        "ebike_recordings",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("is_charger", sa.Boolean(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.Column("duration_s", sa.Float(), nullable=False),
+        sa.Column("power_step_w", sa.Float(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("cycles", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_ebike_recordings")),
+    )
+    op.create_table(
         "idempotent_requests",
         sa.Column("key_id", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text(), nullable=False),
