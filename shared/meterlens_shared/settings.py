@@ -38,6 +38,7 @@ class Settings(BaseSettings):
 
     webhook_allowed_networks: list[IPvAnyNetwork] = []
     ebike_shadow_mode: bool = False
+    ebike_self_learning: bool = False
 
     synthetic_data: bool = False
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
