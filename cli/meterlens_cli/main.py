@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from meterlens_cli import data_commands, job_commands, key_commands, model_commands, serving
+from meterlens_cli import backup, data_commands, health, job_commands, key_commands, model_commands, serving
 from meterlens_cli.output import printable
 from meterlens_shared.errors import MeterlensError
 
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serving.serve, serving.run, serving.migrate):
+for command in (serving.serve, serving.run, serving.migrate, backup.backup, backup.restore, health.health):
     app.command(rich_help_panel="Run")(command)
 app.command("import", rich_help_panel="Use")(data_commands.import_file)
 app.command(rich_help_panel="Use")(model_commands.train)

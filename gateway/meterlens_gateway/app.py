@@ -6,7 +6,23 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from starlette.middleware import Middleware
 
-from meterlens_gateway import audit, export, jobs, keys, models, openapi, overview, readiness, readings, records, view
+from meterlens_gateway import (
+    audit,
+    export,
+    jobs,
+    keys,
+    metrics,
+    models,
+    openapi,
+    overview,
+    readiness,
+    readings,
+    records,
+    retention,
+    runs,
+    schedules,
+    view,
+)
 from meterlens_gateway.authentication import Authenticator
 from meterlens_gateway.idempotency import Idempotency, forget_old_requests
 from meterlens_gateway.imports import api as imports
@@ -19,7 +35,22 @@ from meterlens_shared.web.periodic import every
 
 ROUTERS = [
     module.router
-    for module in (view, records, readings, export, overview, imports, jobs, models, keys, audit, readiness, openapi)
+    for module in (
+        view,
+        records,
+        readings,
+        export,
+        overview,
+        imports,
+        jobs,
+        runs,
+        schedules,
+        models,
+        keys,
+        audit,
+        readiness,
+        openapi,
+    )
 ]
 
 
@@ -30,6 +61,10 @@ def create_app(platform: Platform) -> FastAPI:
         every(0.5, trail.write),
         every(2, lambda _: platform.jobs.announce_overdue()),
         every(3600, forget_old_requests),
+        every(10, schedules.start_due_tasks),
+        every(10, retention.PowerRetention()),
+        every(60, retention.forget_ended_shards),
+        *([every(15, metrics.measure_jobs), every(300, metrics.measure_readings)] if settings.metrics_token else []),
     ]
 
     @asynccontextmanager

@@ -186,7 +186,7 @@ def _settle_parent(connection: Connection, parent_id: str) -> None:
     for result in connection.scalars(select(jobs.c.result).where(is_shard)):
         totals.update(result)
     error = connection.scalar(select(jobs.c.error).where(is_shard, jobs.c.status == "failed").limit(1))
-    status = "failed" if error else "succeeded"
+    status = "failed" if error else "cancelled" if counts["cancelled"] else "succeeded"
     connection.execute(
         parent.values(status=status, progress=1, message=None, result=totals, error=error, ended_at=now())
     )
