@@ -79,6 +79,9 @@ def test_a_home_gets_inferred_declared_and_base_rate_traits(client, platform, tr
 
     change(platform, upsert_answers, ("h54", "residents", 1))
     assert [traits(client, "h54")["large"][field] for field in ("source", "probability")] == ["declared", 0]
+    change(platform, upsert_answers, ("h54", "night_heating", False))
+    with platform.records.read() as connection:
+        assert inferred_traits(connection, ["h54"]) == {"h54": {"night_heating": 0}}
 
     catalogue = {trait["name"]: trait for trait in client.get("/v1/traits/catalogue").json()["items"]}
     assert (catalogue["large"]["rule"]["threshold"], catalogue["lucky"]["status"]) == (2.5, "weak")

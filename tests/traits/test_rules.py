@@ -1,7 +1,7 @@
 import pytest
 
 from meterlens_shared.schemas.traits import Rule
-from meterlens_traits.rules import apply_rule, settle_rules
+from meterlens_shared.trait_rules import apply_rule, settle_rules
 
 
 @pytest.mark.parametrize(

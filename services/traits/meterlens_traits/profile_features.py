@@ -54,17 +54,17 @@ def _by_hour(kw: np.ndarray, log: np.ndarray) -> Groups:
     level = log.mean(axis=(1, 2))[:, None]
     weekdays, weekends = log[:, ~WEEKEND].mean(axis=1), log[:, WEEKEND].mean(axis=1)
     series = log.reshape(len(log), -1)
-    profiles = {
-        "use {} on weekdays": weekdays,
-        "use {} at weekends": weekends,
-        "weekday use {}, relative to the home's usual level,": weekdays - level,
-        "weekend use {}, relative to the home's usual level,": weekends - level,
-        "the share of energy used {}": kw.mean(axis=1) / (kw.mean(axis=(1, 2))[:, None] + FLOOR_KW),
-        "day-to-day variation {}": log.std(axis=1),
-        "hour-to-hour change {}": np.abs(series - np.roll(series, 1, axis=1)).reshape(log.shape).mean(axis=1),
-        "the least ever used {}, relative to the home's usual level,": log.min(axis=1) - level,
-    }
-    for meaning, profile in profiles.items():
+    profiles = [
+        ("use {}", weekdays),
+        ("use {}", weekends),
+        ("the share of energy used {}", weekdays - level),
+        ("the share of energy used {}", weekends - level),
+        ("the share of energy used {}", kw.mean(axis=1) / (kw.mean(axis=(1, 2))[:, None] + FLOOR_KW)),
+        ("day-to-day variation {}", log.std(axis=1)),
+        ("hour-to-hour change {}", np.abs(series - np.roll(series, 1, axis=1)).reshape(log.shape).mean(axis=1)),
+        ("the least ever used {}, relative to the home's usual level,", log.min(axis=1) - level),
+    ]
+    for meaning, profile in profiles:
         for period, hours in PERIODS.items():
             yield meaning.format(period), profile[:, hours]
 
@@ -98,8 +98,8 @@ def _by_day(kw: np.ndarray, log: np.ndarray) -> Groups:
 
 def _rhythm(kw: np.ndarray, log: np.ndarray) -> Groups:
     likeness = np.stack([autocorrelations(series, LAGS_H) for series in (kw, log, np.diff(log))], axis=2)
-    yield "the likeness of one hour to the next few", likeness[:, :4].reshape(len(kw), -1)
-    yield "the likeness of hours 6 or 12 apart", likeness[:, 4:6].reshape(len(kw), -1)
+    yield "steadiness from hour to hour", likeness[:, :4].reshape(len(kw), -1)
+    yield "evenness across the day", likeness[:, 4:6].reshape(len(kw), -1)
     yield "the regularity of the daily routine", likeness[:, 6:].reshape(len(kw), -1)
 
 
@@ -111,7 +111,7 @@ def _within_hours(halves: np.ndarray, kw: np.ndarray, log: np.ndarray) -> Groups
     yield "the number of small half-hour spikes", shares[:, :4]
     yield "the number of large half-hour spikes", shares[:, 4:]
     likeness = [autocorrelations(series, (1, 2, 3)) for series in (fine, log_fine, np.diff(fine), np.diff(log_fine))]
-    yield "the likeness of one half-hour to the next few", np.hstack(likeness)
+    yield "steadiness between half-hours", np.hstack(likeness)
 
     within = np.abs(log_fine[:, ::2] - log_fine[:, 1::2]).reshape(kw.shape).mean(axis=1)
     between = np.abs(np.diff(log.reshape(len(kw), -1))).mean(axis=1) + 0.01

@@ -12,12 +12,13 @@ from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import ModelRef, SkippedMeter, is_stale
 from meterlens_shared.schemas.traits import CustomerTrait, Trait, TraitRelations, Traits, TraitsSummary
 from meterlens_shared.store.labels import customer_answers
+from meterlens_shared.store.tables.records import labels
 from meterlens_shared.store.traits import INFERENCES, household_answers
+from meterlens_shared.trait_rules import Answer, Answers, apply_rule
 from meterlens_traits.dismtrl import relations
 from meterlens_traits.households import Household, get_household
 from meterlens_traits.inferences import Inference, catch_up, infer
 from meterlens_traits.model import TraitModel, load_model
-from meterlens_traits.rules import Answer, Answers, apply_rule
 from meterlens_traits.season_references import period
 
 MODELS = Models("traits", load_model, metric="mean_auc", higher_is_better=True)
@@ -66,7 +67,7 @@ def trait_candidates(platform: Platform, name: str, key_id: str) -> Candidates:
         )
     with platform.records.read() as records:
         scores = {row.customer_id: row.probabilities.get(name) for row in records.execute(INFERENCES)}
-        for customer_id, answers in household_answers(records, trait.rule.question).items():
+        for customer_id, answers in household_answers(records, labels.c.question == trait.rule.question).items():
             if (declared := apply_rule(trait.rule, answers)) is not None:
                 scores[customer_id] = 1.0 if declared else None
     known = {customer_id: score for customer_id, score in scores.items() if score is not None}

@@ -12,6 +12,7 @@ from meterlens_shared.schemas.traits import TraitsTrainRequest
 from meterlens_shared.store.labels import customer_answers
 from meterlens_shared.store.traits import MAX_TRAITS, household_answers, stated_rules
 from meterlens_shared.training import Trained, model_jobs, require_train_extra
+from meterlens_shared.trait_rules import label_matrix, settle_rules
 from meterlens_traits import dismtrl, dismtrl_reference
 from meterlens_traits.columns import FeatureSet
 from meterlens_traits.encoding import Home
@@ -19,7 +20,6 @@ from meterlens_traits.fitting import Survey, fit_model, validate
 from meterlens_traits.households import get_household, sample_households
 from meterlens_traits.inferences import catch_up, histories
 from meterlens_traits.model import FEATURE_SETS, TraitModel, save_model
-from meterlens_traits.rules import label_matrix, settle_rules
 from meterlens_traits.service import MODELS, customer_traits
 
 MOST_LABELLED, MOST_PEERS = 20_000, 5000  # These bound a training's memory.

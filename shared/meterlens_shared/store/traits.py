@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import orjson
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 
 from meterlens_shared.errors import NotFound, TooLarge
 from meterlens_shared.schemas.traits import Rule
 from meterlens_shared.store.database import batches, upsert
-from meterlens_shared.store.labels import Answer
 from meterlens_shared.store.tables.records import customers, labels
 from meterlens_shared.store.tables.traits import trait_inferences, trait_rules
+from meterlens_shared.trait_rules import Answer, Answers, apply_rule
 
 MAX_TRAITS = 200
 
@@ -20,17 +20,28 @@ INFERENCES = select(trait_inferences).join(customers).where(IS_PROFILED_HOUSEHOL
 
 
 def inferred_traits(connection: Connection, customer_ids: Sequence[str]) -> dict[str, dict[str, float]]:
-    """Probabilities by customer, then trait, as last computed. Weak traits, and customers with none, are absent."""
-    queries = (INFERENCES.where(trait_inferences.c.customer_id.in_(ids)) for ids in batches(customer_ids))
-    rows = (row for query in queries for row in connection.execute(query))
-    return {row.customer_id: row.probabilities for row in rows if row.probabilities}
+    """Probabilities by customer, then trait, as last computed. Weak traits, and customers with none, are absent.
+
+    A customer's own answer takes an inference's place, as 1 or 0. Where only the model can read that answer,
+    since it holds the median, the trait is left out.
+    """
+    found: dict[str, dict[str, float]] = {}
+    for ids in batches(customer_ids):
+        rows = connection.execute(INFERENCES.where(trait_inferences.c.customer_id.in_(ids)))
+        inferred = {row.customer_id: row.probabilities for row in rows if row.probabilities}
+        if inferred and (survey := household_answers(connection, labels.c.customer_id.in_(ids))):
+            rules = stated_rules(connection)
+            inferred |= {
+                id_: _as_declared(inferred[id_], survey[id_], rules) for id_ in inferred.keys() & survey.keys()
+            }
+        found |= inferred
+    return found
 
 
-def household_answers(connection: Connection, question: str | None = None) -> dict[str, dict[str, Answer]]:
+def household_answers(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, dict[str, Answer]]:
     """Survey answers by customer, then question, without businesses and those who opted out."""
-    query = select(labels).join(customers).where(IS_PROFILED_HOUSEHOLD)
     answers: dict[str, dict[str, Answer]] = defaultdict(dict)
-    for row in connection.execute(query if question is None else query.where(labels.c.question == question)):
+    for row in connection.execute(select(labels).join(customers).where(IS_PROFILED_HOUSEHOLD, *conditions)):
         answers[row.customer_id][row.question] = orjson.loads(row.answer)
     return dict(answers)
 
@@ -49,3 +60,14 @@ def put_rule(connection: Connection, trait: str, rule: Rule) -> None:
 def delete_rule(connection: Connection, trait: str) -> None:
     if not connection.execute(delete(trait_rules).where(trait_rules.c.trait == trait)).rowcount:
         raise NotFound(f"There is no rule for {trait!r}. GET /v1/traits/rules lists them.")
+
+
+def _as_declared(inferred: dict[str, float], answers: Answers, rules: dict[str, Rule]) -> dict[str, float]:
+    known = {}
+    for name, chance in inferred.items():
+        rule = rules.get(name) or Rule(question=name, kind="yes_no")
+        if (declared := apply_rule(rule, answers)) is not None:
+            known[name] = float(declared)
+        elif rule.question not in answers:
+            known[name] = chance
+    return known
