@@ -1,0 +1,58 @@
+"""Labelled switch-ons, and the features that the detector would take from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from meterlens_ebike.events import find_events, join
+from meterlens_ebike.features import FEATURES, as_row, describe
+from meterlens_ebike.simulator import loads, scenes
+from meterlens_ebike.windows import Digest, digest
+
+POWER = FEATURES.index("power_w")
+_SCENES_PER_SUPPLY = 30
+
+
+@dataclass
+class Example:
+    """One switch-on: its windows, or for an operator's verdict only the features that raised the alert."""
+
+    is_charger: bool
+    digests: Sequence[Digest] = ()
+    features: np.ndarray | None = None
+    device: str = ""
+    power_w: float | None = None  # the load's own, where that is known
+    _looks: dict[bool, np.ndarray] = field(default_factory=dict, init=False)
+
+    def looks(self, thorough: bool) -> np.ndarray:
+        """A row of `FEATURES` for each look that the detector takes at it, possibly none."""
+        if self.features is not None:
+            return self.features[None]
+        if thorough not in self._looks:
+            polarity = 1 if sum(part.low_w + part.high_w for part in self.digests) >= 0 else -1
+            rows = [as_row(describe(event)[1]) for event in find_events(join(self.digests, polarity), thorough)]
+            self._looks[thorough] = np.array(rows).reshape(-1, len(FEATURES))
+        return self._looks[thorough]
+
+    def lessons(self, thorough: bool) -> np.ndarray:
+        """The looks to learn from: for a charger, not those that caught little of it, or another load too."""
+        looks = self.looks(thorough)
+        if not self.is_charger or not len(looks):
+            return looks
+        return looks[np.abs(looks[:, POWER] / (self.power_w or looks[0, POWER]) - 0.9) < 0.35]
+
+
+def simulate(count: int, seed: int) -> Iterator[Example]:
+    """Simulated switch-ons, a third of them chargers and a third of those with power-factor correction."""
+    rng = np.random.default_rng(seed)
+    for scene in range(count):
+        if scene % _SCENES_PER_SUPPLY == 0:
+            supply = scenes.random_supply(rng)
+            backgrounds = [scenes.random_background(rng, supply) for _ in range(10)]
+        is_charger = scene % 3 == 0
+        load = loads.charger(rng, supply, pfc=scene % 9 == 0) if is_charger else loads.household(rng, supply)
+        if not is_charger and rng.random() < 0.15:
+            load = load.running()  # a thermostat or a relay brings in more of a load that was on already
+        digests = [digest(window) for window in scenes.random_burst(rng, supply, load, backgrounds)]
+        yield Example(is_charger, digests, power_w=float(np.mean(load.amps[-1] * supply.wave())))

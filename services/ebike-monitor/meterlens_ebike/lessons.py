@@ -1,0 +1,39 @@
+"""Judged alerts out of the store, to teach one meter's detector or to retrain them all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from meterlens_ebike.desk.recording import all_verdicts, meter_verdicts
+from meterlens_ebike.examples import Example
+from meterlens_ebike.features import FEATURES, as_row
+from meterlens_ebike.verdicts import Lesson
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_time
+from meterlens_shared.platform import Platform
+from meterlens_shared.store.meters import meter_tenures
+from meterlens_shared.store.tables.alerts import alerts
+
+_MOST_GUESSES = 30
+
+
+def meter_lessons(platform: Platform, meter_id: str, at_s: float) -> list[Lesson]:
+    """From the time of whoever had the meter at `at_s`: the next customer has other appliances."""
+    with platform.records.read() as connection:
+        spans = [(tenure.since_s, tenure.until_s) for tenure in meter_tenures(connection, meter_id)]
+        since, until = map(to_time, next((s for s in spans if s[0] <= at_s < s[1]), (BEGINNING_S, FOREVER_S)))
+        judged = meter_verdicts(connection, meter_id, since)
+        taught = [(row["verdict"], row["detector"]) for row in judged if row["onset"] < until]
+        if platform.settings.ebike_self_learning:
+            guesses = select(alerts.c.detector).filter_by(meter_id=meter_id, verdict=None).limit(_MOST_GUESSES)
+            guesses = guesses.where(alerts.c.confirmed_at.is_not(None), alerts.c.onset.between(since, until))
+            taught += [(True, track) for track in connection.scalars(guesses.order_by(alerts.c.onset.desc()))]
+    return [Lesson(verdict, np.array(track["template"]), track["features"]) for verdict, track in taught if track]
+
+
+def verdict_examples(connection: Connection) -> Iterator[Example]:
+    """Only an alert whose plug-in was seen has every feature."""
+    for row in all_verdicts(connection):
+        features = row["detector"].get("features", {})
+        if features.keys() >= set(FEATURES):
+            yield Example(row["verdict"], features=as_row(features), device=f"meter {row['meter_id']}")

@@ -1,0 +1,1 @@
+"""Simulated chargers and household loads. Nothing here was fitted to a recording."""

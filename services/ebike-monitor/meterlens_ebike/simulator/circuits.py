@@ -1,0 +1,86 @@
+"""The circuits at an appliance's mains input. Waveforms have `POINTS` values a cycle, from the voltage's rising zero."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+POINTS = 128
+ANGLES = np.arange(POINTS) * 2 * np.pi / POINTS
+_SUBSTEPS = 2
+_BRIDGE_DROP_V = 1.6
+
+
+@dataclass(frozen=True)
+class Supply:
+    volts: float = 230.0
+    mains_hz: int = 50
+    flat_top: float = 0.02  # the fifth harmonic that a neighbourhood's rectifiers leave in the voltage
+    third: float = 0.0
+
+    def wave(self, angles: np.ndarray = ANGLES) -> np.ndarray:
+        shape = np.sin(angles) + self.third * np.sin(3 * angles) - self.flat_top * np.sin(5 * angles)
+        return np.sqrt(2) * self.volts * shape
+
+    def resistor(self, power_w: float) -> np.ndarray:
+        return self.wave() * power_w / self.volts**2
+
+    def capacitor(self, farads: float) -> np.ndarray:
+        wave = self.wave()
+        return farads * (np.roll(wave, -1) - np.roll(wave, 1)) / 2 * POINTS * self.mains_hz
+
+    def winding(self, power_w: float, power_factor: float, third: float = 0.0, third_angle: float = 0.0) -> np.ndarray:
+        """A lagging current, with the third harmonic of iron near saturation."""
+        angles = ANGLES - np.arccos(power_factor)
+        shape = np.sin(angles) - third * np.sin(3 * angles + third_angle)
+        return np.sqrt(2) * power_w / (self.volts * power_factor) * shape
+
+    def triac(self, power_w: float, firing_angles: np.ndarray) -> np.ndarray:
+        """A resistor of `power_w` behind a phase-cut control, for each firing angle in radians."""
+        return self.resistor(power_w) * (firing_angles[:, None] <= ANGLES % np.pi)
+
+    def boost(self, power_w: float, dead_band: float, lead: float) -> np.ndarray:
+        """Active power-factor correction: a sine that leads a little, and stalls below `dead_band` of the crest."""
+        wave = self.wave(ANGLES + lead)
+        shape = np.sign(wave) * np.maximum(np.abs(wave) - dead_band * wave.max(), 0)
+        return shape * power_w / np.mean(shape * self.wave())
+
+
+@dataclass(frozen=True)
+class Rectifier:
+    """A thermistor and a choke, a diode bridge, and a bulk capacitor that feeds a converter of constant power."""
+
+    ohms: float
+    henries: float
+    farads: float
+
+    def inrush(self, supply: Supply, closing_angle: float, cold_ohms: float) -> np.ndarray:
+        """The first three cycles, with the capacitor empty and the converter not yet started."""
+        return self._solve(supply, 0.0, 0.0, 3, closing_angle, self.ohms + cold_ohms)
+
+    def running(self, supply: Supply, power_w: float) -> np.ndarray:
+        """One settled cycle that draws `power_w` from the mains."""
+        wave = supply.wave()
+        half = self._solve(supply, power_w, 0.96 * wave.max(), 4, 0.0, self.ohms)[-1, POINTS // 2 :]
+        cycle = np.concatenate((-half, half))
+        drawn_w = np.mean(cycle * wave)
+        return cycle * power_w / drawn_w if drawn_w > 0 else cycle
+
+    def _solve(
+        self, supply: Supply, load_w: float, bulk_v: float, cycles: int, closing_angle: float, ohms: float
+    ) -> np.ndarray:
+        """Backward Euler on L di/dt = |v| − R i − u and C du/dt = i − P / u, with i ≥ 0."""
+        steps = POINTS * _SUBSTEPS
+        dt = 1 / (supply.mains_hz * steps)
+        angles = np.arange(cycles * steps) * 2 * np.pi / steps
+        mains = np.tile(supply.wave(angles[:steps]), cycles) * (angles >= closing_angle)
+        inertia, stiffness = self.henries / dt, dt / self.farads
+        impedance, amps, currents = inertia + ohms + stiffness, 0.0, []
+        for drive in (np.abs(mains) - _BRIDGE_DROP_V).tolist():
+            if bulk_v > 30:
+                bulk_v -= stiffness * load_w / bulk_v
+            amps = (inertia * amps + drive - bulk_v) / impedance
+            if amps < 0:
+                amps = 0.0
+            bulk_v += stiffness * amps
+            currents.append(amps)
+        return (np.array(currents) * np.sign(mains)).reshape(cycles, POINTS, _SUBSTEPS).mean(axis=2)

@@ -1,0 +1,43 @@
+"""A meter's detector state in Redis, which any replica may change."""
+
+import secrets
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from redis import Redis
+from redis.commands.core import Script
+
+from meterlens_ebike.state import MeterState, decode, encode
+from meterlens_shared.errors import Unavailable
+from meterlens_shared.platform import meter_state_key
+
+Result = TypeVar("Result")
+
+KEPT_S = 7 * 86_400  # after a meter's last window
+_FIELD, _STAMP_BYTES, _MOST_TRIES = "ebike", 8, 50
+_SWAP = f"""
+if (redis.call('HGET', KEYS[1], '{_FIELD}') or ''):sub(1, {_STAMP_BYTES}) ~= ARGV[1] then return 0 end
+redis.call('HSET', KEYS[1], '{_FIELD}', ARGV[2])
+return redis.call('EXPIRE', KEYS[1], {KEPT_S})
+"""
+
+
+@cache
+def _swap() -> Script:
+    return Script(None, _SWAP.encode())  # type: ignore[arg-type]
+
+
+def change_state(redis: Redis, meter_id: str, change: Callable[[MeterState], Result]) -> Result:
+    """Applies `change` and saves the state, starting over if another replica saved it meanwhile.
+
+    There is no lock, so a replica that dies holds up nothing. If `change` raises, the state stays as it was.
+    """
+    key = meter_state_key(meter_id)
+    for _ in range(_MOST_TRIES):
+        stored: Any = redis.hget(key, _FIELD) or b""
+        state = decode(stored[_STAMP_BYTES:])
+        result = change(state)
+        if _swap()([key], [stored[:_STAMP_BYTES], secrets.token_bytes(_STAMP_BYTES) + encode(state)], redis):
+            return result
+    raise Unavailable("Too many of this meter's windows are arriving at once. Send this one again.")

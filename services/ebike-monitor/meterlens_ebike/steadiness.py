@@ -1,0 +1,84 @@
+"""Whether one load among others draws as a charger does.
+
+In its constant-current phase a charger's power varies by under 0.5% in ten minutes, and creeps up by about 0.1% a
+minute with its battery's voltage (two measured Bosch charges). Near the end it tapers smoothly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meterlens_ebike.history import History
+from meterlens_ebike.signatures import BINS, SINE, is_distorted, watts
+
+CALM = 0.006  # the most that a charger's level moves between two windows, beyond its trend
+NOISIEST = 0.04  # and the most that a restless home may widen that to
+TREND_PER_S = (-0.03 / 60, 0.006 / 60)  # from a fast taper to a small battery's rise
+CREEP_PER_S = (0.0003 / 60, 0.005 / 60)
+_FEWEST_INTERVALS = 7
+
+
+@dataclass(frozen=True)
+class Steadiness:
+    """`steady` allows for noise and for a stray step; `flat` does not. `wandering` is evidence against a charger."""
+
+    steady: bool = False
+    flat: bool = False
+    creeping: bool = False
+    wandering: bool = False
+
+
+def assess(template: np.ndarray, during: History, before: History, least_s: float) -> Steadiness:
+    """Judges the load with this signature over `during`, if that lasts `least_s`. `before` is the home without it."""
+    if len(during) <= _FEWEST_INTERVALS or during.span_s < least_s:
+        return Steadiness()
+    unit = template / np.linalg.norm(template)
+    changes, earlier = (np.diff(part.signatures, axis=0) / np.linalg.norm(template) for part in (during, before))
+    along = changes @ unit
+    across = np.sqrt(np.maximum((changes**2).sum(axis=1) - along**2, 0))
+    weights = _level_filter(unit, np.concatenate((earlier, changes[across > 0.7 * np.abs(along)])))
+    own, intervals_s = changes @ weights, np.diff(during.times_s)
+
+    trend = min(max(_quantile(own / intervals_s, 0.5), TREND_PER_S[0]), TREND_PER_S[1])
+    surprise = np.abs(own - trend * intervals_s)
+    noise = min(CALM + 3 * _quantile(np.abs(earlier @ weights), 0.7), NOISIEST)
+    # A heater's power follows the square of the voltage, and may pass for this load's.
+    heaters = np.abs(watts(during.signatures[1:]) - watts(template)) * abs(weights @ SINE) / np.linalg.norm(template)
+    sag = 2 * np.abs(np.diff(during.volts)) / during.volts[1:] * heaters
+    moved = (surprise > noise + sag + 0.5 * across) & (np.abs(own) < 1.1)  # a larger step is another load's
+    steady = moved.sum() <= max(1, 0.1 * len(own))
+
+    clean = surprise <= noise
+    exact = (np.abs(own) > 5 * noise) & (across < 0.15 * np.abs(along)) & moved
+    return Steadiness(
+        steady=bool(steady),
+        flat=bool(steady and (surprise <= CALM / 2).mean() >= 0.9),
+        creeping=bool(steady and clean.mean() >= 0.75 and _creeps(intervals_s[clean], own[clean])),
+        wandering=bool(is_distorted(template) and exact.mean() > 0.5),
+    )
+
+
+def _level_filter(unit: np.ndarray, nuisances: np.ndarray) -> np.ndarray:
+    """Weights that read this load's level at full gain and the other loads' changes as little as they can: Capon's
+    minimum-variance filter. Every change above 2% counts the same, so that a kettle does not drown a computer."""
+    # Sampling blurs a narrow pulse by an amount that varies from window to window.
+    blur = np.diff(np.concatenate((-unit[-1:], unit, -unit[:1])), 2)
+    blur -= unit * (blur @ unit)
+    directions = np.vstack((nuisances, blur))
+    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 0.02)
+    weights = np.linalg.solve(directions.T @ directions + 0.03 * np.eye(BINS), unit)
+    return weights / (weights @ unit)
+
+
+def _creeps(intervals_s: np.ndarray, gains: np.ndarray) -> bool:
+    """A straight rise at a battery's pace, in each third of the time as well as overall."""
+    times_s, level = np.concatenate(([0], intervals_s.cumsum())), np.concatenate(([0], gains.cumsum()))
+    thirds = np.linspace(0, len(gains), 4).astype(int)
+    rates = np.diff(level[thirds]) / np.diff(times_s[thirds])
+    if rates.min() < CREEP_PER_S[0] or rates.max() > CREEP_PER_S[1]:
+        return False
+    return bool(np.corrcoef(times_s, level)[0, 1] ** 2 > 0.93)
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    return float(np.sort(values)[int(share * len(values))]) if len(values) else 0.0

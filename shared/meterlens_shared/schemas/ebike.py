@@ -1,0 +1,151 @@
+"""Waveform windows, labelled recordings, and training the e-bike monitor."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Base64Bytes, Field, StrictFloat, StringConstraints
+
+from meterlens_shared.schemas.alerts import AlertState
+from meterlens_shared.schemas.common import Id, ModelRef, Problem, Schema, Time, example
+from meterlens_shared.schemas.models import TrainRequest
+
+MAX_BATCH = 1000
+
+Phase = Literal["L1", "L2", "L3"]
+SampleRate = Annotated[float, Field(ge=1600, le=25_600)]
+MainsHz = Annotated[float, Field(ge=50, le=60, multiple_of=10, description="Nominal: 50 or 60.")]
+Scale = Annotated[float, Field(gt=0, le=1000)]
+Samples = Annotated[list[StrictFloat], Field(fail_fast=True)]
+Label = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", min_length=1, max_length=200)]
+
+_WAVEFORM: dict[str, Any] = {
+    "sample_rate_hz": 6400,
+    "mains_hz": 50,
+    "voltage_v": [0.0, 16.0, 31.9],
+    "current_a": [0.0, 0.04, 0.08],
+}
+_WINDOW = {"start": "2026-05-04T19:00:00Z", **_WAVEFORM}
+_ALERTS = [{"id": "alert_5d41402abc4b2a76b971", "state": "suspected", "phase": None}]
+_MODEL = {"method": "forest", "version": 1}
+
+
+class Waveform(Schema):
+    """Voltage and current sampled together: as two lists, or as `pairs` with their scales."""
+
+    model_config = example(**_WAVEFORM)
+
+    sample_rate_hz: SampleRate
+    mains_hz: MainsHz
+    voltage_v: Samples | None = None
+    current_a: Samples | None = None
+    pairs: Base64Bytes | None = None
+    """Little-endian int16 pairs of voltage and current, in base64."""
+    volts_per_count: Scale | None = None
+    amps_per_count: Scale | None = None
+
+
+class MeterWindow(Waveform):
+    """From 0.2 s to 10 s of samples. The example is cut short."""
+
+    model_config = example(**_WINDOW)
+
+    start: Time
+    phase: Phase | None = None
+    """For a three-phase meter. Each phase is watched on its own."""
+
+
+class BatchWindow(MeterWindow):
+    model_config = example(meter_id="m-17", **_WINDOW)
+
+    meter_id: Id
+
+
+class WindowBatch(Schema):
+    model_config = example(items=[{"meter_id": "m-17", **_WINDOW}])
+
+    items: list[BatchWindow] = Field(max_length=MAX_BATCH)
+
+
+class BinaryWaveform(Schema):
+    """What a binary body does not say about itself. A JSON body needs none of this."""
+
+    sample_rate_hz: SampleRate | None = None
+    mains_hz: MainsHz | None = None
+    volts_per_count: Scale | None = None
+    amps_per_count: Scale | None = None
+
+
+class BinaryWindow(BinaryWaveform):
+    start: Time | None = None
+    phase: Phase | None = None
+
+
+class AlertStatus(Schema):
+    id: str
+    state: AlertState
+    phase: str | None
+
+
+class WindowReceipt(Schema):
+    model_config = example(alerts=_ALERTS, model=_MODEL, history_s=1860.0)
+
+    alerts: list[AlertStatus]
+    """This meter's open alerts, and those that this window closed."""
+    model: ModelRef
+    history_s: float
+    """How far back the windows go that this rests on, up to about half an hour."""
+
+
+class BatchOutcome(Schema):
+    meter_id: str | None
+    alerts: list[AlertStatus]
+    error: Problem | None
+    """Why this window was refused. The others are not affected."""
+
+
+class BatchReceipt(Schema):
+    model_config = example(items=[{"meter_id": "m-17", "alerts": _ALERTS, "error": None}], refused=0, model=_MODEL)
+
+    items: list[BatchOutcome]
+    """One for each window, in order."""
+    refused: int
+    model: ModelRef
+
+
+class RecordingOptions(BinaryWaveform):
+    is_charger: bool
+    device: Label | None = None
+    """Names the appliance. Recordings of one device are all trained on, or all kept for validation."""
+    format: Literal["window", "comtrade"] = "window"
+    voltage_channel: Label | None = None
+    """For COMTRADE with more than one channel in volts."""
+    current_channel: Label | None = None
+
+
+class Recording(Schema):
+    model_config = example(
+        id="recording_9a0364b9e99bb480dd25",
+        is_charger=True,
+        device="48 V lead-acid charger",
+        duration_s=8.0,
+        power_step_w=131.0,
+        created_at="2026-05-01T09:00:00Z",
+    )
+
+    id: str
+    is_charger: bool
+    device: str | None
+    duration_s: float
+    power_step_w: float | None
+    """The rise that was found in it. Null if none is of a charger's size."""
+    created_at: datetime
+
+
+class EbikeTrainRequest(TrainRequest):
+    """Trains on the simulator, the labelled recordings and operators' verdicts."""
+
+    model_config = example(method="forest", promote="if_better")
+
+    method: Literal["forest", "ocsvm-vote"] = "forest"
+    simulated_scenes: int | None = Field(None, ge=150, le=50_000)
+    """By default 9,000 for `forest`, as the shipped model had, and 1,500 for `ocsvm-vote`."""
