@@ -54,7 +54,7 @@ class ScheduleRequest(Schema):
     model_config = example(at="02:00", timezone="Europe/London", every_days=1)
 
     at: ClockTime = "02:00"
-    """On the local clock. If the clock skips it, the task starts after the jump. If it comes twice, the first counts."""
+    """On the local clock. If the clock skips it, the task starts after the jump. If it repeats, the first counts."""
     timezone: Timezone
     every_days: int = Field(1, ge=1, le=366)
 
