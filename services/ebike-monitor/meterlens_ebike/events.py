@@ -42,14 +42,20 @@ class Event:
 
 def join(digests: Sequence[Digest], polarity: int = 1) -> Burst:
     """`polarity` is -1 for a reversed current sensor."""
-    times, cycles, covered_s = [], [], -np.inf
+    times, cycles, covered_s, previous = [], [], -np.inf, None
     for part in sorted(digests, key=lambda part: part.start_s):
-        count = round(part.duration_s * part.mains_hz) if part.flat else len(part.cycles)
-        at_s = part.start_s + np.arange(count) * (part.duration_s / count)
+        head, tail, cut = part.edges
+        count = round(part.duration_s * part.mains_hz - head - tail) if part.flat else len(part.cycles)
+        period_s = part.duration_s / (head + count + tail)
+        at_s = part.start_s + (head + np.arange(count)) * period_s
+        if previous and abs(part.start_s - previous.end_s) < 0.05 and abs(previous.edges.tail_share + head - 1) < 0.004:
+            covered_s = max(covered_s + 1e-3, at_s[0] - period_s)
+            times.append(np.array([covered_s]))
+            cycles.append(previous.edges.cycles[1:] + cut[:1])
         fresh = int(at_s.searchsorted(covered_s, "right"))
         times.append(at_s[fresh:])
         cycles.append(np.broadcast_to(part.cycles, (count, BINS))[fresh:])
-        covered_s = max(covered_s, at_s[-1])
+        covered_s, previous = max(covered_s, at_s[-1]), part
     return Burst(np.concatenate(times), np.concatenate(cycles, dtype=float) * polarity, digests[-1].volts)
 
 

@@ -56,7 +56,8 @@ def _candidates(history: History) -> Iterator[tuple[int, np.ndarray]]:
     rows = ((steps_w > MIN_CHARGER_W) & (steps_w < MAX_CHARGER_W) & (ages_s[1:] > CREEP_WATCH_S)).nonzero()[0] + 1
     for row in rows[::-1][:3].tolist():
         step = signatures[row] - signatures[row - 1]
-        if (rectifier_part(step) is not None and is_distorted(step)) or (ages_s[row] > PFC_WATCH_S and split(step, SINE * watts(step))[1] < 0.25):
+        is_rectifier = is_distorted(step) and rectifier_part(step) is not None
+        if is_rectifier or (ages_s[row] > PFC_WATCH_S and split(step, SINE * watts(step))[1] < 0.25):
             yield row, step
     standing = rectifier_part(signatures[0])
     if standing is not None and 1.3 * MIN_CHARGER_W < watts(standing) < MAX_CHARGER_W:

@@ -9,7 +9,7 @@ import orjson
 from meterlens_ebike.history import COLUMNS, History
 from meterlens_ebike.signatures import BINS
 from meterlens_ebike.tracking import Track
-from meterlens_ebike.windows import Digest
+from meterlens_ebike.windows import Digest, Edges
 
 TOO_LATE_S = 86_400.0  # behind a phase's newest window
 _FORMAT = b"\x01"
@@ -66,12 +66,10 @@ def encode(state: MeterState) -> bytes:
     """A format byte, the length of a JSON header, the header, and the arrays that it counts."""
     phases, arrays = {}, []
     for name, phase in state.phases.items():
-        recent = [
-            (part.start_s, part.duration_s, part.mains_hz, part.volts, part.low_w, part.high_w, len(part.cycles))
-            for part in phase.recent
-        ]
+        recent = [(part[:-2], part.edges[:2], len(part.cycles)) for part in phase.recent]
         phases[name] = (recent, len(phase.history), [getattr(phase, each) for each in _PLAIN_FIELDS])
-        arrays += [phase.history.rows.tobytes(), *(part.cycles.tobytes() for part in phase.recent)]
+        arrays.append(phase.history.rows.tobytes())
+        arrays += [each.tobytes() for part in phase.recent for each in (part.edges.cycles, part.cycles)]
     header = orjson.dumps((state.reconciled_s, state.outbox, phases), option=orjson.OPT_SERIALIZE_NUMPY)
     return b"".join((_FORMAT, len(header).to_bytes(4), header, *arrays))
 
@@ -86,12 +84,12 @@ def decode(data: bytes) -> MeterState:
     for name, (recent, history_rows, plain) in phases.items():
         rows = np.frombuffer(data, np.float64, history_rows * COLUMNS, offset).reshape(-1, COLUMNS)
         offset += rows.nbytes
-        cycles = np.frombuffer(data, np.float32, sum(part[-1] for part in recent) * BINS, offset).reshape(-1, BINS)
+        cycles = np.frombuffer(data, np.float32, sum(2 + part[-1] for part in recent) * BINS, offset).reshape(-1, BINS)
         offset += cycles.nbytes
         digests, first = [], 0
-        for start_s, duration_s, mains_hz, volts, low_w, high_w, count in recent:
-            digests.append(Digest(start_s, duration_s, mains_hz, volts, low_w, high_w, cycles[first : first + count]))
-            first += count
+        for about, (head, tail), count in recent:
+            edges, first = Edges(head, tail, cycles[first : first + 2]), first + 2 + count
+            digests.append(Digest._make((*about, cycles[first - count : first], edges)))
         phase = state.phases[name] = PhaseState(digests, History(rows), *plain)
         phase.tracks = [track_from_json(track) for track in plain[0]]
     return state

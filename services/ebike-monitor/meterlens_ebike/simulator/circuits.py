@@ -1,4 +1,4 @@
-"""The circuits at an appliance's mains input. Waveforms have `POINTS` values a cycle, from the voltage's rising zero."""
+"""Appliances' input circuits. A waveform has `POINTS` values a cycle, from the voltage's rising zero."""
 
 from dataclasses import dataclass
 

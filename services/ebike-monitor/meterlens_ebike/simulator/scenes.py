@@ -88,14 +88,18 @@ def charging(load: Load, on_s: float, off_s: float = np.inf) -> Use:
 
 
 def plug_in_scene(start_s: float, duration_s: float = 1500, unplug_s: float = np.inf, seed: int = 0) -> list[Window]:
-    """A simulated home's windows from `start_s` (seconds since the epoch). A charger is plugged in after 2 s, is
-    suspected by 8 s and confirmed within 15 minutes; a kettle boils meanwhile."""
+    """The windows that the meter of `plug_in_home` sends."""
+    return list(plug_in_home(start_s, unplug_s, seed).windows(duration_s))
+
+
+def plug_in_home(start_s: float, unplug_s: float = np.inf, seed: int = 0) -> Home:
+    """A charger is plugged in 2 s after `start_s` (seconds since the epoch), and a kettle boils while it runs."""
     rng, supply = np.random.default_rng(seed), Supply()
     shares = loads.start_up(rng, supply, rng.uniform(0.6, 1.2), 0.3)
     charger = loads.power_supply(rng, supply, rng.uniform(140, 260), pfc=False).load(shares, plugged_in=True)
     fridge, kettle = Load(supply.winding(90, 0.7, 0.08)[None], 1), Load(supply.resistor(1900)[None], 1)
     uses = [Use(fridge), charging(charger, 2.3, unplug_s), Use(kettle, 200.5, 350)]
-    return list(Home(supply, uses, start_s, rng=rng).windows(duration_s))
+    return Home(supply, uses, start_s, rng=rng)
 
 
 def random_supply(rng: Generator) -> Supply:
