@@ -1,11 +1,14 @@
 """Routes for alerts, their stream, exemptions and silent meters."""
 
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import Annotated
 
 from fastapi import Header, Query
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter, ValidationError
+from starlette.types import Receive, Scope, Send
 
 from meterlens_ebike.desk import exemptions, silence, triage
 from meterlens_ebike.desk.stream import open_stream
@@ -88,6 +91,11 @@ def close_alert(_: WritesAlerts, platform: UsesPlatform, alert_id: Id) -> AlertD
 
 class EventStream(StreamingResponse):
     media_type = "text/event-stream"
+    body_iterator: AsyncGenerator[str, None]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self.body_iterator):
+            await super().__call__(scope, receive, send)
 
 
 @router.get("/stream", response_class=EventStream)

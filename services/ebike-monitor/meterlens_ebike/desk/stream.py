@@ -1,9 +1,9 @@
 """Alert events as a server-sent event stream."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from contextlib import ExitStack
 from time import monotonic
-from weakref import WeakSet
 
 from sqlalchemy import select
 
@@ -15,20 +15,20 @@ from meterlens_shared.schemas.alerts import AlertEvent, EventChoice
 from meterlens_shared.store.tables.operations import api_keys
 
 HEARTBEAT_S = 5.0
-_open: WeakSet[AsyncIterator[str]] = WeakSet()
+_open: set[asyncio.Event] = set()
 
 
 async def open_stream(
     platform: Platform, key_id: str, choice: EventChoice, after: int | None, wait_s: float | None
-) -> AsyncIterator[str]:
-    """Raises before the reply has begun, while an error can still have its status."""
+) -> AsyncGenerator[str, None]:
+    """Raises before the reply has begun, while an error can still have its status. Close what it returns."""
     latest = await asyncio.to_thread(_latest, platform)
     # A stream counts as a request in hand, and must leave room for windows.
     if len(_open) >= (most := max(platform.settings.max_requests_in_flight // 4, 1)):
         raise Unavailable(f"This replica has its {most} streams open. Close one, use a webhook, or add replicas.")
     # An id from the future comes from before a restore, after which ids are given out again.
     stream = _follow(platform, key_id, choice, latest if after is None else min(after, latest), wait_s)
-    _open.add(stream)
+    await anext(stream)
     return stream
 
 
@@ -46,11 +46,13 @@ def _read(platform: Platform, key_id: str, choice: EventChoice, after: int) -> t
 
 async def _follow(
     platform: Platform, key_id: str, choice: EventChoice, after: int, wait_s: float | None
-) -> AsyncIterator[str]:
+) -> AsyncGenerator[str, None]:
     deadline = float("inf") if wait_s is None else monotonic() + wait_s
-    with listening(platform) as news:
-        # The id lets a client that is cut off before its first event resume too.
-        yield f"retry: 2000\nid: {after}\n\n"
+    with listening(platform) as news, ExitStack() as cleanup:
+        _open.add(news)
+        cleanup.callback(_open.remove, news)
+        yield ""  # for `open_stream`, so that the stream is counted from then on
+        yield f"retry: 2000\nid: {after}\n\n"  # a client that is cut off before its first event can resume too
         while found := await asyncio.to_thread(_read, platform, key_id, choice, after):
             events, after = found
             texts = (f"id: {event.id}\nevent: {event.type}\ndata: {event.model_dump_json()}\n\n" for event in events)
