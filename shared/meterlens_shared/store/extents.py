@@ -1,7 +1,7 @@
 """How far each series reaches, and a version that changes whenever its data does: the key for any cache."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, select
@@ -36,9 +36,16 @@ def set_extent(connection: Connection, kind: Kind, owner_id: str, span: tuple[in
     """Call it in the transaction that changes the data. No span means that none is left."""
     if span is None:
         connection.execute(delete(extents).where(extents.c.kind == kind, extents.c.owner_id == owner_id))
-        return
-    row = {"kind": kind, "owner_id": owner_id, "version": secrets.token_hex(8), "first_s": span[0], "last_s": span[1]}
-    upsert(connection, extents, [row])
+    else:
+        set_extents(connection, kind, {owner_id: span})
+
+
+def set_extents(connection: Connection, kind: Kind, spans: Mapping[str, tuple[int, int]]) -> None:
+    rows = [
+        {"kind": kind, "owner_id": owner_id, "version": secrets.token_hex(8), "first_s": first_s, "last_s": last_s}
+        for owner_id, (first_s, last_s) in spans.items()
+    ]
+    upsert(connection, extents, rows)
 
 
 def widen_extent(connection: Connection, kind: Kind, owner_id: str, first_s: int, last_s: int) -> None:

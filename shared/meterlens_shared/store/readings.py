@@ -1,50 +1,92 @@
 """Interval readings, in the series database."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, func, select
 
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.series import DAY_S, Channel, Intervals
-from meterlens_shared.store.extents import set_extent, widen_extent
+from meterlens_shared.store.bulk import insert_rows
+from meterlens_shared.store.extents import get_extents, set_extent, set_extents
 from meterlens_shared.store.tables.series import readings
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
 
 _SERIES = (readings.c.meter_id == bindparam("meter")) & (readings.c.channel == bindparam("name"))
-_ROWS = select(readings.c.day, readings.c.bounds, readings.c.kwh, readings.c.quality).order_by(readings.c.day)
-_DAYS = _ROWS.where(_SERIES, readings.c.day.between(bindparam("first_day"), bindparam("last_day")))
-_TOUCHED = _SERIES & (readings.c.day <= bindparam("last_day")) & (readings.c.end_s > bindparam("since_s"))
+_ROWS = select(readings.c.day, readings.c.bounds, readings.c.kwh, readings.c.quality)
+_DAYS = _ROWS.where(_SERIES, readings.c.day.between(bindparam("first_day"), bindparam("last_day"))).order_by("day")
+# Intervals do not overlap, so of the earlier rows only the last can reach into a day.
+_DAY_BEFORE = select(func.max(readings.c.day)).where(_SERIES, readings.c.day < bindparam("first_day")).correlate(None)
+_NEAR = _ROWS.where(
+    _SERIES,
+    readings.c.day.between(func.coalesce(_DAY_BEFORE.scalar_subquery(), bindparam("first_day")), bindparam("last_day")),
+).order_by("day")
+_LATEST = _ROWS.where(_SERIES).order_by(readings.c.day.desc()).limit(1)
+_DELETE_DAY = delete(readings).where(_SERIES, readings.c.day == bindparam("number"))
+
+
+@dataclass
+class Revisions:
+    """How written intervals compare with those that were stored."""
+
+    new: int = 0
+    unchanged: int = 0
+    revised: int = 0
+    revised_kwh: float = 0
 
 
 def _unpack(rows: Sequence[Row[Any]]) -> Intervals:
     if not rows:
         return Intervals.empty()
     days, bounds, kwh, quality = zip(*rows, strict=True)
-    midnight = np.repeat(np.array(days, np.int64) * DAY_S, [len(flags) for flags in quality])
-    start, end = np.frombuffer(b"".join(bounds), "<i4").reshape(-1, 2).T + midnight
-    return Intervals(start, end, np.frombuffer(b"".join(kwh), "<f8"), np.frombuffer(b"".join(quality), np.uint8))
+    sizes = [len(values) // 8 for values in kwh]
+    counts, midnights = np.array(sizes), np.array(days, np.int64) * DAY_S
+    first_start, first_end = (
+        np.frombuffer(b"".join([pairs[:8] for pairs in bounds]), "<i4").reshape(-1, 2).T + midnights
+    )
+    step = first_end - first_start
+    length = np.repeat(step, counts)
+    start = np.repeat(first_start - (np.cumsum(counts) - counts) * step, counts) + np.arange(len(length)) * length
+    end = start + length
+    if uneven := [pairs for pairs in bounds if len(pairs) > 8]:
+        listed = np.repeat([len(pairs) > 8 for pairs in bounds], counts)
+        pairs = np.frombuffer(b"".join(uneven), "<i4").reshape(-1, 2).T
+        start[listed], end[listed] = pairs + np.repeat(midnights, counts)[listed]
+    flags = b"".join([own or bytes(size) for own, size in zip(quality, sizes, strict=True)])
+    return Intervals(start, end, np.frombuffer(b"".join(kwh), "<f8"), np.frombuffer(flags, np.uint8))
 
 
-def _pack(meter_id: str, channel: Channel, intervals: Intervals) -> list[dict[str, Any]]:
-    days = intervals.start // DAY_S
-    bounds = (np.column_stack([intervals.start, intervals.end]) - (days * DAY_S)[:, None]).astype("<i4")
-    cuts = [*np.flatnonzero(np.diff(days, prepend=-1)).tolist(), len(days)]
-    return [
-        {
-            "meter_id": meter_id,
-            "channel": channel,
-            "day": int(days[first]),
-            "end_s": int(intervals.end[end - 1]),
-            "bounds": bounds[first:end].tobytes(),
-            "kwh": intervals.kwh[first:end].astype("<f8").tobytes(),
-            "quality": intervals.quality[first:end].astype(np.uint8).tobytes(),
-        }
-        for first, end in pairwise(cuts)
-    ]
+def _pack(meter_id: str, channel: Channel, intervals: Intervals) -> Iterator[tuple[Any, ...]]:
+    """A row for each day, in the order of the table's columns."""
+    days, length = intervals.start // DAY_S, intervals.end - intervals.start
+    opens_day = np.append(True, days[1:] != days[:-1])
+    firsts = np.flatnonzero(opens_day)
+    ends = np.append(firsts[1:], len(days))
+    breaks = np.append(False, (intervals.start[1:] != intervals.end[:-1]) | (length[1:] != length[:-1])) & ~opens_day
+    last_pairs = np.where(np.logical_or.reduceat(breaks, firsts), ends, firsts + 1)
+    last_flags = np.where(np.maximum.reduceat(intervals.quality, firsts) > 0, ends, firsts)
+    pairs = np.empty((len(days), 2), "<i4")
+    pairs[:, 0] = intervals.start - days * DAY_S
+    pairs[:, 1] = pairs[:, 0] + length
+    bounds, kwh, flags = (
+        pairs.tobytes(),
+        intervals.kwh.astype("<f8").tobytes(),
+        intervals.quality.astype(np.uint8).tobytes(),
+    )
+    columns = (days[firsts], intervals.end[ends - 1], firsts, ends, last_pairs, last_flags)
+    for day, end_s, first, end, last_pair, last_flag in zip(*(column.tolist() for column in columns), strict=True):
+        yield (
+            meter_id,
+            channel,
+            day,
+            end_s,
+            bounds[8 * first : 8 * last_pair],
+            kwh[8 * first : 8 * end],
+            flags[first:last_flag],
+        )
 
 
 def read_readings(
@@ -60,18 +102,67 @@ def read_readings(
     return found[slice(*np.searchsorted(found.start, [since_s, until_s]))]
 
 
+def latest_interval_s(connection: Connection, meter_id: str) -> int | None:
+    """The usual length of the intervals on the last day of the meter's import."""
+    latest = _unpack(connection.execute(_LATEST, {"meter": meter_id, "name": "import"}).all())
+    return int(np.quantile(latest.end - latest.start, 0.5, method="lower")) if len(latest) else None
+
+
+def _overlapping(these: Intervals, those: Intervals) -> np.ndarray:
+    return np.searchsorted(those.end, these.start, "right") < np.searchsorted(those.start, these.end)
+
+
+def _merged(old: Intervals, new: Intervals, revisions: Revisions) -> tuple[Intervals, np.ndarray]:
+    """All the intervals of the days that change, and those days."""
+    twin = old[np.minimum(np.searchsorted(old.start, new.start), len(old) - 1)]
+    same = (twin.start == new.start) & (twin.end == new.end) & (twin.kwh == new.kwh) & (twin.quality == new.quality)
+    changed = new[~same]
+    replaced, revising = _overlapping(old, changed), _overlapping(changed, old)
+    revisions.unchanged += int(same.sum())
+    revisions.revised += int(revising.sum())
+    revisions.new += int((~revising).sum())
+    revisions.revised_kwh += float(changed.kwh[revising].sum() - old.kwh[replaced].sum())
+    days = np.union1d(changed.start // DAY_S, old.start[replaced] // DAY_S)
+    merged = Intervals.joined([old[~replaced & np.isin(old.start // DAY_S, days)], changed])
+    return merged[np.argsort(merged.start, kind="stable")], days
+
+
+def merge_readings(
+    connection: Connection, batch: Sequence[tuple[str, Channel, Intervals]], revisions: Revisions, dry_run: bool = False
+) -> list[str]:
+    """Stores intervals, each in place of any that it overlaps, and returns the meters that changed.
+
+    A meter's channel comes once in a batch. What is stored already is not written again, so its version stays.
+    """
+    extents = get_extents(connection, "readings", list({meter_id for meter_id, _, _ in batch}))
+    rows: list[tuple[Any, ...]] = []
+    outdated: list[dict[str, Any]] = []
+    spans: dict[str, tuple[int, int]] = {}
+    for meter_id, channel, new in batch:
+        first_s, last_s, known = int(new.start[0]), int(new.end[-1]), extents.get(meter_id)
+        series, old = {"meter": meter_id, "name": channel}, Intervals.empty()
+        if known and known.last_s > first_s // DAY_S * DAY_S and known.first_s // DAY_S <= last_s // DAY_S:
+            near = series | {"first_day": first_s // DAY_S, "last_day": last_s // DAY_S}
+            old = _unpack(connection.execute(_NEAR, near).all())
+        if len(old):
+            new, days = _merged(old, new, revisions)
+            outdated += [series | {"number": day} for day in days.tolist()]
+        else:
+            revisions.new += len(new)
+        if len(new):
+            rows += () if dry_run else _pack(meter_id, channel, new)
+            wider = spans.get(meter_id) or (known[1:] if known else (first_s, last_s))
+            spans[meter_id] = min(first_s, wider[0]), max(last_s, wider[1])
+    if not dry_run:
+        if outdated:
+            connection.execute(_DELETE_DAY, outdated)
+        insert_rows(connection, readings, rows)
+        set_extents(connection, "readings", spans)
+    return list(spans)
+
+
 def write_readings(connection: Connection, meter_id: str, channel: Channel, new: Intervals) -> None:
-    """Stores intervals, each in place of any stored ones that it overlaps."""
-    if not len(new):
-        return
-    first_s, last_s = int(new.start[0]), int(new.end[-1])
-    touched = {"meter": meter_id, "name": channel, "since_s": first_s // DAY_S * DAY_S, "last_day": last_s // DAY_S}
-    old = _unpack(connection.execute(_ROWS.where(_TOUCHED), touched).all())
-    overlapped = np.searchsorted(new.end, old.start, "right") < np.searchsorted(new.start, old.end)
-    merged = Intervals.joined([old[~overlapped], new])
-    connection.execute(delete(readings).where(_TOUCHED), touched)
-    connection.execute(insert(readings), _pack(meter_id, channel, merged[np.argsort(merged.start)]))
-    widen_extent(connection, "readings", meter_id, first_s, last_s)
+    merge_readings(connection, [(meter_id, channel, new)] if len(new) else [], Revisions())
 
 
 def erase_readings(connection: Connection, meter_id: str, since_s: int = BEGINNING_S, until_s: int = FOREVER_S) -> None:

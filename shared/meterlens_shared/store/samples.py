@@ -33,9 +33,12 @@ def _latest_wins(parts: list[Samples]) -> Samples:
     return joined[np.unique(joined.time, return_index=True)[1]]
 
 
-def _write(connection: Connection, table: Table, key: Mapping[str, Any], new: Samples) -> None:
+def _write(connection: Connection, table: Table, key: Mapping[str, Any], new: Samples) -> bool:
+    """Whether anything changed."""
     old = _read(connection, table, key, new.time[0] // DAY_S * DAY_S, (new.time[-1] // DAY_S + 1) * DAY_S)
     merged = _latest_wins([old, new])
+    if np.array_equal(merged.time, old.time) and np.array_equal(merged.value, old.value):
+        return False
     days, seconds = np.divmod(merged.time, DAY_S)
     cuts = [*np.flatnonzero(np.diff(days, prepend=-1)).tolist(), len(days)]
     rows = [
@@ -48,6 +51,7 @@ def _write(connection: Connection, table: Table, key: Mapping[str, Any], new: Sa
         for first, end in pairwise(cuts)
     ]
     upsert(connection, table, rows)
+    return True
 
 
 def read_power(
@@ -58,10 +62,9 @@ def read_power(
 
 def write_power(connection: Connection, meter_id: str, new: Samples, appliance: str = MAINS) -> None:
     """The meter's extent is that of its mains."""
-    if len(new):
-        _write(connection, power, {"meter_id": meter_id, "appliance": appliance}, new)
-        if appliance == MAINS:
-            widen_extent(connection, "power", meter_id, int(new.time[0]), int(new.time[-1]))
+    changed = len(new) and _write(connection, power, {"meter_id": meter_id, "appliance": appliance}, new)
+    if changed and appliance == MAINS:
+        widen_extent(connection, "power", meter_id, int(new.time[0]), int(new.time[-1]))
 
 
 def submetered_appliances(connection: Connection, meter_id: str | None = None) -> list[tuple[str, str]]:
@@ -112,6 +115,5 @@ def read_weather_forecast(
 
 
 def write_weather(connection: Connection, site_id: str, new: Samples, issued_s: int = OBSERVED) -> None:
-    if len(new):
-        _write(connection, weather, {"site_id": site_id, "issued_s": issued_s}, new)
+    if len(new) and _write(connection, weather, {"site_id": site_id, "issued_s": issued_s}, new):
         widen_extent(connection, "weather", site_id, int(new.time[0]), int(new.time[-1]))

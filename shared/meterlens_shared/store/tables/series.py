@@ -11,9 +11,10 @@ readings = Table(
     Column("channel", Text, primary_key=True),
     Column("day", Integer, primary_key=True),  # since 1970, of the intervals' starts
     Column("end_s", BigInteger, nullable=False),  # of the last interval, which can run into later days
-    Column("bounds", LargeBinary, nullable=False),  # int32 pairs: start and end, in seconds from the day's start
+    # int32 pairs: start and end, in seconds from the day's start. The first alone, if the rest follow on evenly.
+    Column("bounds", LargeBinary, nullable=False),
     Column("kwh", LargeBinary, nullable=False),  # float64
-    Column("quality", LargeBinary, nullable=False),  # uint8
+    Column("quality", LargeBinary, nullable=False),  # uint8, or nothing if all are actual
 )
 
 

@@ -1,0 +1,78 @@
+"""Stores readings, power and weather."""
+
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from sqlalchemy import update
+
+from meterlens_gateway.imports.steps import count_missing, reading, storing
+from meterlens_shared.formats.readings import Readings
+from meterlens_shared.formats.samples import SampleFile
+from meterlens_shared.job_runner import RunningJob
+from meterlens_shared.schemas.imports import ImportOptions, ReadingsReceipt, SeriesReceipt
+from meterlens_shared.store.changes import create_missing
+from meterlens_shared.store.readings import Revisions, latest_interval_s, merge_readings
+from meterlens_shared.store.samples import OBSERVED, write_power, write_weather
+from meterlens_shared.store.tables.records import meters
+
+# A transaction of this size holds SQLite's write lock for about a tenth of a second.
+BATCH_VALUES, BATCH_SERIES = 500_000, 1000
+
+Series = TypeVar("Series", bound=tuple[str, str, Sized])
+
+
+def _batches(job: RunningJob, series: Iterable[Series], total: int) -> Iterator[list[Series]]:
+    batch: list[Series] = []
+    size = done = 0
+    for each in series:
+        if batch and (size >= BATCH_VALUES or len(batch) >= BATCH_SERIES) and each[0] != batch[-1][0]:
+            yield batch
+            batch, size, done = [], 0, done + size
+            storing(job, done / total)
+        batch.append(each)
+        size += len(each[2])
+    yield batch
+
+
+def _create_meters(job: RunningJob, meter_ids: list[str], timezone: str | None) -> None:
+    """Before their data, so that no data is ever without a record through which it can be erased."""
+    with job.platform.records.write() as connection:
+        create_missing(connection, meters, meter_ids)
+        if timezone:
+            zoneless = update(meters).where(meters.c.id.in_(set(meter_ids)), meters.c.timezone.is_(None))
+            connection.execute(zoneless.values(timezone=timezone))
+
+
+def import_readings(job: RunningJob, path: Path, options: ImportOptions) -> ReadingsReceipt:
+    database, revisions = job.platform.series, Revisions()
+    with database.read() as connection:
+        file = Readings(path, path.parent, options, reading(job), lambda meter: latest_interval_s(connection, meter))
+    file.receipt.meters_created = count_missing(job, meters, file.meter_ids, options.create_missing)
+    job.progress(0.6, force=True)
+    for batch in _batches(job, file, file.receipt.intervals):
+        if not options.dry_run:
+            _create_meters(job, [meter_id for meter_id, _, _ in batch], options.timezone)
+        with database.read() if options.dry_run else database.write() as connection:
+            merge_readings(connection, batch, revisions, options.dry_run)
+    revisions.revised_kwh = round(revisions.revised_kwh, 6)
+    return file.receipt.model_copy(update=asdict(revisions))
+
+
+def import_samples(
+    job: RunningJob, path: Path, kind: Literal["power", "weather"], options: ImportOptions
+) -> SeriesReceipt:
+    file = SampleFile(path, path.parent, kind, options, reading(job))
+    if kind == "power":
+        file.receipt.meters_created = count_missing(job, meters, file.owner_ids, options.create_missing)
+    for batch in () if options.dry_run else _batches(job, file, file.receipt.values_used):
+        if kind == "power":
+            _create_meters(job, [meter_id for meter_id, _, _ in batch], options.timezone)
+        with job.platform.series.write() as connection:
+            for owner_id, label, samples in batch:
+                if kind == "power":
+                    write_power(connection, owner_id, samples, label)
+                else:
+                    write_weather(connection, owner_id, samples, int(label or OBSERVED))
+    return file.receipt

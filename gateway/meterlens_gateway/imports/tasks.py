@@ -1,0 +1,25 @@
+"""The import job."""
+
+from meterlens_gateway.imports.records import import_records
+from meterlens_gateway.imports.series import import_readings, import_samples
+from meterlens_shared.job_runner import RunningJob
+from meterlens_shared.schemas.imports import ImportOptions, Receipt
+from meterlens_shared.store.files import local_copy
+
+
+def run_import(job: RunningJob) -> Receipt:
+    """The whole file is checked before anything is stored, and storing it twice does no harm."""
+    options = ImportOptions.model_validate(job.params)
+    with local_copy(job.platform.series, job.upload_id) as path:
+        receipt: Receipt
+        if options.kind == "readings":
+            receipt = import_readings(job, path, options)
+        elif options.kind == "power" or options.kind == "weather":
+            receipt = import_samples(job, path, options.kind, options)
+        else:
+            receipt = import_records(job, path, options.kind, options)
+    receipt.dry_run = options.dry_run
+    return receipt
+
+
+JOBS = {"import": run_import}

@@ -1,0 +1,1 @@
+"""Readers of the files that people bring. They know nothing of the web or the store."""

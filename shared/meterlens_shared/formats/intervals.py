@@ -1,0 +1,179 @@
+"""From one stream's values to intervals of energy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meterlens_shared.formats import registers, spans
+from meterlens_shared.formats.cleaning import by_time, in_utc, rejecting, repeats, superseding
+from meterlens_shared.formats.energy_columns import needs_unit, needs_values
+from meterlens_shared.formats.intake import NO_LENGTH, Stream, Values
+from meterlens_shared.formats.journal import Journal
+from meterlens_shared.formats.refusals import OptionNeeded
+from meterlens_shared.formats.zones import instants
+from meterlens_shared.local_time import utc_offsets
+from meterlens_shared.schemas.imports import ReadingsReceipt, ReadOptions
+from meterlens_shared.series import DAY_S, HOUR_S, Intervals
+
+SURE_RISES = 12  # fewer can happen by chance in some meter of a large file
+LARGEST_VALUE = 1e15
+
+
+@dataclass(frozen=True)
+class Placed(Intervals):
+    place: np.ndarray
+
+
+def scaled(values: np.ndarray, exponent: int) -> np.ndarray:
+    """Dividing gives 0.123 for 123 Wh, where multiplying by 0.001 would not."""
+    return values * 10**exponent if exponent > 0 else values / 10**-exponent if exponent else values
+
+
+class IntervalMaker:
+    def __init__(
+        self, options: ReadOptions, journal: Journal[ReadingsReceipt], stored_step: Callable[[str], int | None]
+    ) -> None:
+        self.options, self.journal, self.stored_step = options, journal, stored_step
+        self._varying = 0
+        self._like_registers: list[str] = []
+
+    def intervals(self, meter: str, stream: Stream, values: Values) -> Placed | None:
+        is_register, has_local = self.options.values == "register", bool(values.local.any())
+        values = rejecting(values, np.abs(values.value) > LARGEST_VALUE, "{value} is too large a number", self.journal)
+        if is_register and (values.length > 0).all():
+            values = replace(values, time=values.time + values.length, length=np.full(len(values), NO_LENGTH))
+            stream = stream._replace(stamp_is_end=True)
+        values = in_utc(values, stream.stamp_is_end, self.options.timezone, self.journal)
+        if not len(values):
+            return None
+        if is_register:
+            return self._from_register(meter, stream, by_time(values))
+
+        given = values.length != NO_LENGTH
+        values = rejecting(values, given & (values.length <= 0), "its end is not after its start", self.journal)
+        if not len(values):
+            return None
+        if given.any() and not given.all():
+            values = self._with_spans_where_missing(meter, stream, values, has_local)
+        elif not given.any():
+            values = self._with_spans(meter, stream, values, has_local)
+        values = self._without_overlaps(values)
+        self._check_not_register(meter, stream, values.value)
+        kwh = scaled(values.value, stream.exponent) * values.multiplier
+        kwh = kwh * (values.length / HOUR_S) if stream.is_power else kwh
+        return Placed(values.time, values.time + values.length, kwh, values.quality, values.place)
+
+    def finish(self) -> None:
+        if 2 * len(self._like_registers) > self._varying:
+            raise self._undeclared(self._like_registers[0])
+
+    def _with_spans_where_missing(self, meter: str, stream: Stream, values: Values, has_local: bool) -> Values:
+        given = values.length != NO_LENGTH
+        joined = Values.joined([values[given], self._with_spans(meter, stream, values[~given], has_local)])
+        return joined[np.argsort(joined.place, kind="stable")]
+
+    def _with_spans(self, meter: str, stream: Stream, values: Values, has_local: bool) -> Values:
+        values = by_time(values)
+        values = superseding(values, *repeats(values.time), self.options, self.journal)
+        time, is_end, zone = values.time, stream.stamp_is_end, self.options.timezone or "UTC"
+        step = self._step(meter, stream, np.diff(time))
+        if step >= DAY_S - HOUR_S:
+            zone = zone if has_local or self.options.timezone else "UTC"
+            wall = time + utc_offsets(time, zone)
+            reach = spans.calendar_lengths(wall, round(step / DAY_S) * DAY_S, is_end)
+            length = np.abs(instants(wall - reach if is_end else wall + reach, zone)[0] - time)
+        else:
+            length = spans.lengths(time, step, is_end, fixed=self.options.interval_minutes is not None)
+        return replace(values, time=time - length if is_end else time, length=length)
+
+    def _step(self, meter: str, stream: Stream, steps: np.ndarray) -> int:
+        if self.options.interval_minutes:
+            return self.options.interval_minutes * 60
+        step = spans.usual_step(steps) if len(steps) else None
+        if stream.dates_only:
+            return (
+                step if step and len(steps) > 1 and step >= 7 * DAY_S and steps.min() * spans.STRETCH >= step else DAY_S
+            )
+        if step and step <= HOUR_S and spans.has_rhythm(steps, step):
+            return step
+        # A few corrections, hours apart, must not be taken for intervals that are hours long.
+        stored = self.stored_step(meter)
+        if stored and step and step > stored * spans.STRETCH and not (steps % stored).any():
+            if len(steps) > 1 and (steps == step).mean() > 0.5:
+                cause = f"Meter {meter!r} has intervals of {stored / 60:g} minutes, and these are {step / 60:g} apart."
+                raise OptionNeeded(cause, "interval_minutes", "the length of each")
+            return stored
+        if step and not spans.has_rhythm(steps, step) and steps.min() >= 60 and not (steps % steps.min()).any():
+            return int(steps.min())
+        if not (step := step or stored):
+            cause = f"Meter {meter!r} has a single reading, which does not show how long its interval is."
+            raise OptionNeeded(cause, "interval_minutes", "that length")
+        return step
+
+    def _without_overlaps(self, values: Values) -> Values:
+        """In order of time. Of two that overlap, the later in the file wins."""
+        end = values.time + values.length
+        if (values.time[1:] >= end[:-1]).all():
+            return values
+        order = np.argsort(values.time, kind="stable")
+        values, end = values[order], end[order]
+        old, new = repeats(values.time)
+        same = end[old] == end[new]
+        winner = np.full(len(values), -1)
+        winner[old[same]] = new[same]
+        rows = np.flatnonzero(winner < 0)
+        clashes = values.time[rows][1:] < np.maximum.accumulate(end[rows])[:-1]
+        standing: list[int] = []
+        for row in rows[np.append(clashes, False) | np.append(False, clashes)].tolist():
+            if standing and end[rival := standing[-1]] > values.time[row]:
+                if order[rival] > order[row]:
+                    winner[row] = rival
+                    continue
+                winner[standing.pop()] = row
+            standing.append(row)
+        old = np.flatnonzero(winner >= 0)
+        return superseding(values, old, winner[old], self.options, self.journal)
+
+    def _check_not_register(self, meter: str, stream: Stream, values: np.ndarray) -> None:
+        if self.options.values or stream.is_power or (values == values[0]).all():
+            return
+        self._varying += 1
+        if (rises := registers.register_evidence(values)) >= SURE_RISES:
+            raise self._undeclared(meter)
+        self._like_registers += [meter] if rises else []
+
+    @staticmethod
+    def _undeclared(meter: str) -> OptionNeeded:
+        return needs_values(
+            f"The values of meter {meter!r} never fall and start far above their steps, as a register's do."
+        )
+
+    def _from_register(self, meter: str, stream: Stream, values: Values) -> Placed | None:
+        if stream.is_power:
+            raise needs_unit("a register, which counts energy and not power")
+        old, new = repeats(values.time)
+        before, after = values.value[np.maximum(old - 1, 0)], values.value[np.minimum(new + 1, len(values) - 1)]
+        # The old meter's last reading and the new one's first may share a time.
+        exchange = (new == old + 1) & (values.value[new] <= after) & (after < before) & (before <= values.value[old])
+        values = superseding(values, old[~exchange], new[~exchange], self.options, self.journal)
+        if not registers.mostly_rises(values.value):
+            raise needs_values(f"The values of meter {meter!r} fall too often for a register.")
+        glitches = registers.glitches(values.time, values.value)
+        values = rejecting(values, glitches, "the register reads {value} and then goes on as before", self.journal)
+        if len(values) < 2:
+            rejecting(values, np.ones(len(values), bool), "one reading of a register gives no interval", self.journal)
+            return None
+
+        rise, rolled_over = registers.register_steps(values.time, values.value)
+        rise[values.multiplier[1:] != values.multiplier[:-1]] = np.nan
+        first, last, known = values[:-1], values[1:], ~np.isnan(rise)
+        events = np.flatnonzero(rolled_over | ~known)
+        reasons = (
+            f"from {first.value[at]:.10g} to {last.value[at]:.10g}: "
+            + ("a rollover" if known[at] else "a meter exchange or reset, so the energy in between is unknown")
+            for at in events
+        )
+        self.journal.remark(self.journal.receipt.register_events, last.place[events], reasons)
+        kwh = scaled(rise * last.multiplier, stream.exponent).round(9)
+        return Placed(first.time, last.time, kwh, np.maximum(first.quality, last.quality), last.place)[known]

@@ -1,0 +1,53 @@
+"""Fills in a receipt while a file is read."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from meterlens_shared.schemas.imports import Interpretation, Receipt, Remark, Remarks
+
+MAX_LISTED = 1000
+MAX_WARNINGS = 100
+_LINE_BITS = 40
+
+R = TypeVar("R", bound=Receipt, covariant=True)
+Progress = Callable[[float], None]
+
+
+class Journal(Generic[R]):
+    """A row's *place* is one integer: the number of its part, then its line."""
+
+    def __init__(self, receipt: R) -> None:
+        self.receipt = receipt
+
+    def begin(self, reading: Interpretation) -> int:
+        """Opens a part, and returns what to add to its lines to make places."""
+        self.receipt.interpretation.append(reading)
+        return (len(self.receipt.interpretation) - 1) << _LINE_BITS
+
+    def remark(self, remarks: Remarks, places: np.ndarray | list[int], reasons: str | Iterable[str]) -> None:
+        """Counts all the places. Reasons are drawn only for those that get listed."""
+        remarks.count += len(places)
+        listed = places[: MAX_LISTED - len(remarks.items)]
+        reasons = [reasons] * len(listed) if isinstance(reasons, str) else islice(reasons, len(listed))
+        for place, reason in zip(listed, reasons, strict=True):
+            part, line = self._located(place)
+            remarks.items.append(Remark(part=part, line=line, reason=reason))
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.receipt.warnings and len(self.receipt.warnings) < MAX_WARNINGS:
+            self.receipt.warnings.append(warning)
+
+    def where(self, place: int) -> str:
+        part, line = self._located(place)
+        return f"line {line}" + (f" of {part!r}" if part else "")
+
+    def _located(self, place: int) -> tuple[str | None, int]:
+        number, line = divmod(int(place), 1 << _LINE_BITS)
+        return self.receipt.interpretation[number].part, line
+
+
+def part_numbers(places: np.ndarray) -> np.ndarray:
+    return places >> _LINE_BITS

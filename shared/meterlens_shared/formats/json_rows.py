@@ -1,0 +1,85 @@
+"""JSON and JSON Lines, flattened to rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+import polars as pl
+
+from meterlens_shared.errors import InvalidInput, TooLarge
+from meterlens_shared.formats.grid import Grid, check_width, grid_of
+from meterlens_shared.formats.refusals import MAX_JSON_BYTES, MAX_NESTING, MAX_RECORD_CELLS, NoData, listed
+from meterlens_shared.formats.text import blocks
+from meterlens_shared.schemas.imports import Interpretation
+
+Row = dict[str, str | None]
+
+
+def _split(record: dict[str, Any], depth: int, prefix: str = "") -> tuple[Row, dict[str, list[Any]]]:
+    """A record's own fields, those of the objects in it included, and its lists."""
+    _check_depth(depth)
+    fields: Row = {}
+    lists: dict[str, list[Any]] = {}
+    for name, value in record.items():
+        if isinstance(value, dict):
+            inner_fields, inner_lists = _split(value, depth + 1, "" if name in ("attributes", "data") else f"{name}_")
+            fields |= inner_fields
+            lists |= inner_lists
+        elif isinstance(value, list):
+            if value and isinstance(value[0], dict | list):
+                lists[prefix + name] = value
+        else:
+            fields[prefix + name] = value if value is None or isinstance(value, str) else str(value)
+    return fields, lists
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise TooLarge(f"The JSON is nested more than {MAX_NESTING} deep. Send a list of flat objects.")
+
+
+def _rows(node: Any, outer: Row, depth: int) -> Iterator[Row]:
+    """Each innermost record, with the fields of the objects around it."""
+    _check_depth(depth)
+    if isinstance(node, dict):
+        fields, lists = _split(node, depth)
+        if not lists:
+            yield outer | fields
+        for name, items in lists.items():
+            # Lists side by side, such as `import` and `export`, are told apart by their names.
+            yield from _rows(items, outer | fields | ({"channel": name} if len(lists) > 1 else {}), depth + 1)
+    elif not isinstance(node, list):
+        raise NoData(f"The JSON has {listed([str(node)])} where a record should be. Send a list of objects.")
+    elif node and not isinstance(node[0], dict | list):
+        yield outer | {f"column {at}": None if cell is None else str(cell) for at, cell in enumerate(node, 1)}
+    else:
+        for item in node:
+            yield from _rows(item, outer, depth + 1)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        try:
+            return [orjson.loads(line) for line in text.split("\n") if line.strip()]
+        except orjson.JSONDecodeError:
+            raise InvalidInput(f"The file is neither JSON nor JSON Lines: {error}. Mend it there.") from error
+
+
+def read_json(path: Path, encoding: str, part: str | None) -> Grid:
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise TooLarge(f"JSON may be {MAX_JSON_BYTES // 2**20} MiB at most. Send it in parts, or as CSV or Parquet.")
+    text = "".join(block for block, _ in blocks(path, encoding, MAX_JSON_BYTES))
+    columns: dict[str, list[str | None]] = {}
+    for count, row in enumerate(_rows(_parsed(text), {}, 0)):
+        if not row.keys() <= columns.keys():
+            check_width(len(columns.keys() | row.keys()))
+            columns |= {name: [None] * count for name in row if name not in columns}
+        if count * len(columns) > MAX_RECORD_CELLS:
+            raise TooLarge(f"The JSON makes a table of over {MAX_RECORD_CELLS:,} cells. Send it in parts.")
+        for name, cells in columns.items():
+            cells.append(row.get(name))
+    frame = pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(columns.values())])
+    return grid_of(frame, Interpretation(part=part, format="json", encoding=encoding), list(columns))

@@ -1,0 +1,114 @@
+"""The roles of a table's columns, as far as readings, power and weather have them in common."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from meterlens_shared.formats.cells import NUMBER_LIKE, is_blank
+from meterlens_shared.formats.intake import Stream
+from meterlens_shared.formats.refusals import OptionNeeded, listed, quoted
+from meterlens_shared.formats.slots import Slots
+from meterlens_shared.formats.table import Table
+from meterlens_shared.formats.time_columns import Timing
+from meterlens_shared.formats.words import fold
+from meterlens_shared.schemas.imports import ColumnUse, ReadOptions
+
+LABEL_JOINT = "\x1f"
+
+
+class Measure(NamedTuple):
+    """One quantity: a column, or in a wide table a day's columns."""
+
+    name: str
+    keys: list[str]
+    slots: Slots | None = None
+
+
+class Unread(NamedTuple):
+    """Why rows with some label are not read, and whether that is a fault."""
+
+    reason: str
+    is_fault: bool = True
+
+
+@dataclass(frozen=True)
+class Layout:
+    timing: Timing
+    owner: str | None
+    measures: list[Measure]
+    streams: Callable[[Measure, pl.Series], Sequence[Stream | Unread]]
+    """What a measure's values are, under each label: a row's cells of `labels`, joined."""
+    labels: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    slot_flags: Slots | None = None
+    multiplier: str | None = None
+
+
+def number_columns(table: Table, keys: list[str]) -> list[str]:
+    """Those whose first cells are mostly numbers, or all blank."""
+    filled = {key: table.sample[key].filter(~is_blank(table.sample[key])) for key in keys}
+    return [
+        key
+        for key, cells in filled.items()
+        if 2 * cells.str.normalize("NFKC").str.contains(NUMBER_LIKE).sum() >= len(cells)
+    ]
+
+
+def has_numbers(table: Table, measure: Measure) -> bool:
+    return any(table.sample[key].str.contains("[0-9０-９]").any() for key in measure.keys)
+
+
+def column_option(table: Table, name: str, option: str) -> str:
+    if (key := table.named(name)) is None:
+        names = list(table.names.values())
+        raise OptionNeeded(f"There is no column {quoted(name)}.", option, f"one of {listed(names)}", names)
+    return key
+
+
+def find_owner(table: Table, options: ReadOptions, patterns: Sequence[re.Pattern[str]]) -> str | None:
+    """The column of ids, by the first pattern that some name fits."""
+    if options.meter_column:
+        return column_option(table, options.meter_column, "meter_column")
+    for pattern in patterns:
+        for key, name in table.names.items():
+            if pattern.fullmatch(fold(name)) and (table.sample[key] != "").any():
+                return key
+    return None
+
+
+def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: str) -> None:
+    used = {*layout.timing.keys, *layout.labels, *layout.flags, *(key for each in layout.measures for key in each.keys)}
+    spare = [key for key in table.names if key not in used and key != layout.owner]
+    if layout.owner is None and sole_owner is None:
+        names = [table.names[key] for key in spare]
+        also = f", or `meter_column` to one of {listed(names)}" if names else ""
+        raise OptionNeeded(f"No column is known to name the {noun}.", f"{noun}_id", f"the {noun}'s id{also}")
+    # Rows that repeat their times, and differ in some other column, are several series and no corrections.
+    identity = [*layout.timing.keys, *layout.labels, *([layout.owner] if layout.owner else [])]
+    sample = table.sample.unique([key for key in table.names], maintain_order=True)
+    times = sample.n_unique(identity)
+    for key in spare if times <= 0.6 * len(sample) and len(sample) >= 4 else []:
+        if sample[key].n_unique() <= len(sample) / 2 and sample.n_unique([*identity, key]) >= 0.9 * len(sample):
+            name = table.names[key]
+            cause = f"Rows repeat their times, and column {quoted(name)} tells them apart."
+            raise OptionNeeded(cause, "meter_column", f"that column if it names the {noun}, or split the file", [name])
+
+
+def describe(layout: Layout, table: Table, noun: str, uses: list[ColumnUse]) -> None:
+    """Writes the columns' roles into the interpretation. `uses` are those of the measures."""
+    timing, reading = layout.timing, table.grid.reading
+    roles = dict.fromkeys(layout.flags, "quality") | dict.fromkeys(layout.labels, "label")
+    roles |= dict.fromkeys(timing.keys, "time") | {timing.end_date or "": "end", timing.end_clock or "": "end"}
+    roles |= {layout.owner or "": noun, layout.multiplier or "": "multiplier"}
+    measured = {key for measure in layout.measures for key in measure.keys}
+    measured |= set(layout.slot_flags.keys if layout.slot_flags else ())
+    others = [
+        ColumnUse(name=name, role=roles.get(key, "ignored")) for key, name in table.names.items() if key not in measured
+    ]
+    reading.columns = [*others, *uses]
+    reading.shape = "wide" if layout.measures[0].slots else "long"
+    reading.day_first = timing.day_first
+    reading.timezone = "UTC" if timing.utc else None

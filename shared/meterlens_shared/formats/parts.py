@@ -1,0 +1,84 @@
+"""The parts of an upload: the file itself, the files in an archive, and the sheets of a workbook."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from meterlens_shared.errors import InvalidInput
+from meterlens_shared.formats.containers import Source, format_of, unpacked
+from meterlens_shared.formats.delimited import read_delimited
+from meterlens_shared.formats.grid import Grid
+from meterlens_shared.formats.journal import Journal, Progress
+from meterlens_shared.formats.json_rows import read_json
+from meterlens_shared.formats.parquet import read_parquet
+from meterlens_shared.formats.refusals import NoData, OptionNeeded, listed
+from meterlens_shared.formats.text import encoding_of
+from meterlens_shared.formats.workbook import read_workbook
+from meterlens_shared.schemas.imports import Interpretation, ReadOptions, Receipt
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file in a format that holds readings alone."""
+
+    reading: Interpretation
+    path: Path
+
+
+def _opened(source: Source, encoding: str | None) -> Iterator[Grid | Document]:
+    name, path = source.name, source.path
+    if not path.stat().st_size:
+        raise NoData("The file is empty. Send it as the request's body.")
+    found = format_of(path)
+    if found == "xlsx":
+        yield from read_workbook(path, name)
+    elif found == "parquet":
+        yield read_parquet(path, name)
+    elif found == "json":
+        yield read_json(path, encoding or encoding_of(path), name)
+    elif found == "text":
+        yield read_delimited(path, encoding or encoding_of(path), name)
+    else:
+        kind: Literal["green_button", "nem12"] = "green_button" if found == "xml" else "nem12"
+        yield Document(Interpretation(part=name, format=kind, encoding=encoding or encoding_of(path)), path)
+
+
+def read_parts(
+    path: Path,
+    scratch: Path,
+    options: ReadOptions,
+    journal: Journal[Receipt],
+    progress: Progress,
+    read: Callable[[Grid | Document, Progress], None],
+) -> None:
+    """Calls `read` for each part. One with nothing of the kind wanted is passed over, if another has something."""
+    sources = unpacked(path, scratch)
+    names: list[str] = []
+    passed_over: dict[str | None, NoData] = {}
+    parts_read = 0
+    for number, source in enumerate(sources):
+        name = source.name
+        try:
+            for part in _opened(source, options.encoding):
+                name = part.reading.part
+                names += [name] if name else []
+                if options.part in (None, name, source.name):
+                    try:
+                        read(part, lambda share, done=number: progress((done + share) / len(sources)))  # type: ignore[misc]
+                        parts_read += 1
+                    except NoData as error:
+                        passed_over[name] = error
+        except NoData as error:
+            passed_over[name] = error
+        except InvalidInput as error:
+            error.args = (f"In {name!r}: {error}" if len(sources) > 1 or len(names) > 1 else str(error),)
+            raise
+    if not parts_read and passed_over:
+        raise list(passed_over.values())[-1]
+    if not parts_read and options.part:
+        raise OptionNeeded(f"The file has no part {options.part!r}.", "part", f"one of {listed(names)}", names)
+    if not parts_read:
+        raise NoData("The archive has no files in it.")
+    for name, refusal in passed_over.items():
+        journal.warn(f"{name!r} was passed over. {refusal}")

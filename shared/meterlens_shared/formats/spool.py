@@ -1,0 +1,94 @@
+"""Regroups more rows than fit in memory by their owner, through a scratch file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+Columns = dict[str, np.ndarray]
+
+BUFFER_ROWS = 1_000_000
+GROUP_ROWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """One column of a run. A column that has one value throughout takes no room."""
+
+    dtype: np.dtype
+    position: int
+    constant: np.generic | None
+
+
+class Spool:
+    """Rows have an `owner`, a small integer. Each owner's rows come back together, in the order that they went in."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._buffer: list[Columns] = []
+        self._buffered = self._bytes = 0
+        self._runs: list[tuple[int, dict[str, _Stored]]] = []
+        self.counts = np.zeros(0, np.int64)
+
+    def add(self, rows: Columns) -> None:
+        if size := len(rows["owner"]):
+            self._buffer.append(rows)
+            self._buffered += size
+        if self._buffered >= BUFFER_ROWS:
+            self._write_run()
+
+    def by_owner(self) -> Iterator[tuple[int, Columns]]:
+        for group in self._groups():
+            owners = group["owner"]
+            for first, end in pairwise([0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]):
+                yield int(owners[first]), {name: column[first:end] for name, column in group.items()}
+
+    def _groups(self) -> Iterator[Columns]:
+        if not self._runs:
+            yield from [_sorted(self._buffer)] if self._buffer else []
+            return
+        self._write_run()
+        group_of_owner = (np.cumsum(self.counts) - self.counts) // GROUP_ROWS
+        first_owners = [*np.flatnonzero(np.diff(group_of_owner, prepend=-1)), len(self.counts)]
+        cuts = [np.searchsorted(self._read(run["owner"], 0, size), first_owners) for size, run in self._runs]
+        for group in range(len(first_owners) - 1):
+            pieces = [
+                {name: self._read(stored, cut[group], cut[group + 1]) for name, stored in run.items()}
+                for cut, (_, run) in zip(cuts, self._runs, strict=True)
+                if cut[group] < cut[group + 1]
+            ]
+            yield from [_sorted(pieces)] if pieces else []
+
+    def _write_run(self) -> None:
+        if not self._buffer:
+            return
+        rows, run = _sorted(self._buffer), {}
+        with self._path.open("ab") as file:
+            for name, column in rows.items():
+                constant = column[0] == column[-1] and (column == column[0]).all()
+                run[name] = _Stored(column.dtype, self._bytes, column[0] if constant else None)
+                self._bytes += 0 if constant else file.write(np.ascontiguousarray(column).data)
+        counts = np.bincount(rows["owner"], minlength=len(self.counts))
+        counts[: len(self.counts)] += self.counts
+        self._runs.append((self._buffered, run))
+        self.counts, self._buffer, self._buffered = counts, [], 0
+
+    def _read(self, stored: _Stored, first: int, end: int) -> np.ndarray:
+        if stored.constant is not None:
+            return np.full(end - first, stored.constant, stored.dtype)
+        return np.fromfile(
+            self._path, stored.dtype, end - first, offset=stored.position + first * stored.dtype.itemsize
+        )
+
+
+def _sorted(pieces: list[Columns]) -> Columns:
+    rows = pieces[0] if len(pieces) == 1 else {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
+    owners = rows["owner"]
+    if (owners[1:] >= owners[:-1]).all():
+        return rows
+    # numpy sorts 16-bit keys by radix, which is several times faster.
+    keys = owners - owners.min()
+    order = np.argsort(keys.astype(np.uint16) if keys.max() < 2**16 else keys, kind="stable")
+    return {name: column[order] for name, column in rows.items()}

@@ -1,0 +1,189 @@
+"""What a file may leave unsaid, and the receipt for one."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from meterlens_shared.schemas.common import Id, Schema, Text, Timezone, example
+from meterlens_shared.series import Channel
+
+SeriesKind = Literal["readings", "power", "weather"]
+RecordKind = Literal["customers", "meters", "labels", "offers", "ratings", "opt_outs"]
+Unit = Literal["Wh", "kWh", "MWh", "GWh", "W", "kW", "MW", "GW"]
+Encoding = Literal[
+    "utf-8", "utf-16", "utf-16-le", "gb18030", "big5", "shift_jis", "euc_kr", "cp1250", "cp1251", "cp1252"
+]
+Columns = Annotated[list[Text], Field(max_length=100)]
+
+
+class ReadOptions(Schema):
+    """Each is needed only where the file does not settle the matter."""
+
+    timezone: Timezone | None = None
+    """The zone of times that have no offset. A meter that has no zone yet is given this one."""
+    meter_id: Id | None = None
+    """The meter, for a file that names none. It also replaces the id in a file of one meter."""
+    site_id: Id | None = None
+    """The site, for weather that names none."""
+    unit: Unit | None = None
+    """Energy per interval, or mean power."""
+    stamp: Literal["start", "end"] | None = None
+    """Which end of its interval a time marks. The start, unless the file says otherwise."""
+    values: Literal["interval", "register"] | None = None
+    """`register` for a running total. Left out, values are per interval, and a file that looks otherwise is refused."""
+    day_first: bool | None = None
+    """Whether 03/04/2025 is the 3rd of April."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark."""
+    time_column: Text | None = None
+    meter_column: Text | None = None
+    import_columns: Columns = []
+    """The columns of energy taken from the grid, which are summed. For power or weather, the one column of values."""
+    export_columns: Columns = []
+    """The columns of energy fed into the grid, which are summed."""
+    interval_minutes: int | None = Field(None, ge=1, le=1440)
+    """The length of each interval."""
+    apply_multiplier: bool | None = None
+    """Whether values have yet to be multiplied by the file's multiplier column. For a register they have."""
+    part: Text | None = None
+    """The one sheet of a workbook, or file in an archive, to read."""
+    encoding: Encoding | None = None
+
+
+class ImportOptions(ReadOptions):
+    kind: Literal[SeriesKind, RecordKind]
+    dry_run: bool = False
+    """Gives the receipt, and stores nothing."""
+    create_missing: bool = True
+    """Whether a row may create the customer or meter that it names."""
+
+
+class ColumnUse(Schema):
+    name: str
+    role: str
+    """Such as `time`, `meter`, `import`, `export`, `quality`, `attribute` or `ignored`."""
+    detail: str | None = None
+    """The unit, or the type of an attribute."""
+
+
+class Interpretation(Schema):
+    """How one file, or one sheet or file inside it, was read."""
+
+    part: str | None = None
+    format: Literal["csv", "xlsx", "parquet", "json", "green_button", "nem12"]
+    encoding: str | None = None
+    separator: str | None = None
+    header_line: int | None = None
+    shape: Literal["long", "wide"] | None = None
+    columns: list[ColumnUse] = []
+    decimal: Literal["point", "comma"] | None = None
+    day_first: bool | None = None
+    timezone: str | None = None
+    """Null where every time has its own offset."""
+    stamp: Literal["start", "end"] | None = None
+    values: Literal["interval", "register"] | None = None
+
+
+class Remark(Schema):
+    part: str | None = None
+    line: int
+    """The line of a text file, the row of a sheet, or the number of a record in Parquet, JSON or XML."""
+    reason: str
+
+
+class Remarks(Schema):
+    count: int = 0
+    items: list[Remark] = []
+    """The first 1,000 found."""
+
+
+class Gap(Schema):
+    meter_id: str
+    channel: Channel
+    start: datetime
+    end: datetime
+
+
+class Gaps(Schema):
+    count: int = 0
+    hours: float = 0
+    items: list[Gap] = []
+    """The first 1,000 found."""
+
+
+class PreviewRow(Gap):
+    kwh: float
+
+
+class Receipt(Schema):
+    model_config = example(kind="customers", dry_run=False, rows=120, customers_created=4)
+
+    kind: Literal[SeriesKind, RecordKind]
+    dry_run: bool = False
+    interpretation: list[Interpretation] = []
+    warnings: list[str] = []
+    rows: int = 0
+    """Rows of data: not titles, headers or footnotes."""
+    customers_created: int = 0
+    meters_created: int = 0
+    skipped: Remarks = Field(default_factory=Remarks)
+    """Rows that hold nothing to import: titles, repeated headers, totals, footnotes, and other quantities."""
+    duplicates: Remarks = Field(default_factory=Remarks)
+    """What gave way to a later row of the same file."""
+
+
+class SeriesReceipt(Receipt):
+    """`values` = `empty_values` + `rejected.count` + `duplicates.count` + `values_used`."""
+
+    model_config = example(kind="power", dry_run=False, rows=14400, values=14400, values_used=14400, meters=1)
+
+    values: int = 0
+    """The cells of data: one for each row and column of values."""
+    empty_values: int = 0
+    rejected: Remarks = Field(default_factory=Remarks)
+    values_used: int = 0
+    meters: int = 0
+    sites: int = 0
+    first_start: datetime | None = None
+    last_end: datetime | None = None
+
+
+class ReadingsReceipt(SeriesReceipt):
+    """`intervals` = `new` + `unchanged` + `revised`. The totals are of all of them, implausible ones included."""
+
+    model_config = example(
+        kind="readings",
+        dry_run=False,
+        rows=48,
+        values=48,
+        values_used=48,
+        meters=1,
+        intervals=48,
+        new=48,
+        import_kwh=9.7,
+        export_kwh=0,
+        first_start="2026-01-15T00:00:00Z",
+        last_end="2026-01-16T00:00:00Z",
+    )
+
+    import_kwh: float = 0
+    export_kwh: float = 0
+    intervals: int = 0
+    interval_minutes: list[float] = []
+    """The usual length of an interval, for each length that some meter has."""
+    new: int = 0
+    unchanged: int = 0
+    revised: int = 0
+    """Intervals that replace other stored values."""
+    revised_kwh: float = 0
+    """The energy of the revised intervals, less that of those they replace."""
+    estimated: int = 0
+    substituted: int = 0
+    implausible: Remarks = Field(default_factory=Remarks)
+    """Stored and flagged, and kept from the models."""
+    register_events: Remarks = Field(default_factory=Remarks)
+    """Rollovers and exchanges."""
+    gaps: Gaps = Field(default_factory=Gaps)
+    preview: list[PreviewRow] = []
+    """The first intervals."""
