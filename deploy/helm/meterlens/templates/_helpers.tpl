@@ -1,0 +1,66 @@
+{{/* Selects every pod of this release. */}}
+{{- define "meterlens.release" -}}
+app.kubernetes.io/name: meterlens
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Selects one part's pods. Takes (list $ part). */}}
+{{- define "meterlens.part" -}}
+{{ include "meterlens.release" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* The five services, as a JSON list. */}}
+{{- define "meterlens.services" -}}
+{{ without (keys .Values.parts) "gateway" "worker" | sortAlpha | toJson }}
+{{- end }}
+
+{{/* What every pod has, but for its containers. Takes (list $ options). */}}
+{{- define "meterlens.pod" -}}
+{{- $options := last . -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+imagePullSecrets: {{ toJson (first .).Values.images.pullSecrets }}
+nodeSelector: {{ toJson $options.nodeSelector }}
+tolerations: {{ toJson $options.tolerations }}
+priorityClassName: {{ quote $options.priorityClassName }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+volumes:
+  - name: scratch
+    emptyDir: {sizeLimit: {{ $options.scratch }}}
+{{- end }}
+
+{{/* What every container has. Takes (list $ part options). */}}
+{{- define "meterlens.container" -}}
+{{- $root := first . -}}
+{{- $part := index . 1 -}}
+{{- $image := ternary "worker" "serve" (eq $part "worker") -}}
+name: {{ $part }}
+image: {{ get $root.Values.images $image | required (printf "Set images.%s to the image that you pushed." $image) | quote }}
+resources: {{ toJson (last .).resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+volumeMounts:
+  - {name: scratch, mountPath: /tmp}
+env:
+  {{- $secrets := list "DATABASE_URL" "REDIS_URL" "INTERNAL_SECRET" "METRICS_TOKEN" (ternary "ADMIN_KEY" "" (eq $part "gateway")) }}
+  {{- range compact $secrets }}
+  - name: METERLENS_{{ . }}
+    valueFrom:
+      secretKeyRef:
+        name: {{ required "Set `secret` to the name of the Secret. There are no default passwords." $root.Values.secret }}
+        key: METERLENS_{{ . }}
+  {{- end }}
+  {{- $urls := dict }}
+  {{- range include "meterlens.services" $root | fromJsonArray }}
+  {{- $_ := set $urls . (printf "http://%s-%s:8000" $root.Release.Name .) }}
+  {{- end }}
+  {{- range $name, $value := merge (dict "service_urls" $urls) $root.Values.settings }}
+  - name: METERLENS_{{ upper $name }}
+    value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
+  {{- end }}
+{{- end }}
