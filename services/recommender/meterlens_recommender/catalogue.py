@@ -47,7 +47,7 @@ def delete_offer(platform: Platform, offer_id: str, with_feedback: bool) -> None
         store.get_offer(connection, offer_id)
         if not with_feedback and store.has_feedback(connection, offer_id):
             raise Conflict(
-                f"Customers have given feedback on {offer_id!r}. Pause the offer, or delete it with `with_feedback=true`."
+                f"Customers have given feedback on {offer_id!r}. Pause it, or delete it with `with_feedback=true`."
             )
         store.delete_offer(connection, offer_id)
 

@@ -9,18 +9,18 @@ MIN_CUSTOMERS_PER_CLUSTER = 15
 BANDS = 4
 
 
-def interest_graph(codes: np.ndarray, categories: np.ndarray, ratings: np.ndarray) -> sparse.csr_array:
+def interest_graph(codes: np.ndarray, categories: np.ndarray, interest: np.ndarray) -> sparse.csr_array:
     """Edge weights from each customer to attribute values and to offers. Reconstructed: the paper gives no weights.
 
-    A number's values are its quartiles. An offer's edge is the rating, from 0 to 1. The two kinds of edge weigh the
-    same in all.
+    A number's values are its quartiles. An offer's edge is the `interest`, where that is positive: the customer's
+    rating less the offer's mean. The two kinds of edge weigh the same in all.
     """
     customers, columns = np.nonzero(~np.isnan(codes))
     sizes = np.where(categories > 0, categories, BANDS)
     values = np.where(categories > 0, codes, np.minimum(codes * BANDS, BANDS - 1))[customers, columns].astype(int)
     ends = customers, (sizes.cumsum() - sizes)[columns] + values
     attributes = sparse.csr_array((np.ones(len(values)), ends), shape=(len(codes), sizes.sum()))
-    offers = sparse.csr_array(np.nan_to_num(ratings).astype(float))
+    offers = sparse.csr_array(np.nan_to_num(interest).clip(0).astype(float))
     return sparse.hstack([attributes, offers * (max(len(values), 1) / max(offers.sum(), 1))], format="csr")
 
 

@@ -36,6 +36,12 @@ def table_cells(codes: np.ndarray, categories: np.ndarray, terms: np.ndarray) ->
     return cells.reshape(shape), (weights[:, first, :, None] * weights[:, second, None, :]).reshape(shape)
 
 
+def bounded(estimates: np.ndarray, base: np.ndarray) -> np.ndarray:
+    """Bends estimates into 0 to 1. Clipping would make ties of the many customers at the bottom of a rare offer."""
+    bend = 0.3 * np.minimum(base, 1 - base) + 1e-6
+    return (bend * (np.logaddexp(0, estimates / bend) - np.logaddexp(0, (estimates - 1) / bend))).clip(0, 1)
+
+
 @dataclass(frozen=True)
 class Effects:
     categories: np.ndarray  # of each attribute

@@ -103,7 +103,10 @@ def _best_pairs(
 def fit_effects(
     codes: np.ndarray, categories: np.ndarray, ratings: np.ndarray, base: np.ndarray
 ) -> tuple[Effects, np.ndarray]:
-    """The model of `ratings` (0 to 1, NaN where unknown), and each customer's estimate had they been left out."""
+    """The model of `ratings` (0 to 1, NaN where unknown), and each customer's estimate had they been left out.
+
+    Estimates can stray outside 0 to 1: see `bounded`.
+    """
     terms = np.array([(index, ALONE) for index in range(len(categories))] or [(ALONE, ALONE)])
     known = ~np.isnan(ratings)
     deviations = np.where(known, ratings - base, 0).astype(float)
@@ -121,4 +124,4 @@ def fit_effects(
         terms = np.vstack([terms, pairs])
         tables, left_out, _ = _ridge(codes, categories, terms, targets)
     effects = Effects(categories, terms, (tables * scale).astype(np.float32), base)
-    return effects, (left_out * scale + base).clip(0, 1).astype(np.float32)
+    return effects, (left_out * scale + base).astype(np.float32)

@@ -66,7 +66,7 @@ def histories(
     ratings: Iterable[Sequence],
     events: Iterable[Sequence],
 ) -> Histories:
-    """From rows of (customer, offer, rating, time or None) and (customer, offer, kind, time). Other offers are ignored."""
+    """From rows of (customer, offer, rating, time or None) and (customer, offer, kind, time)."""
     row, column = ({name: index for index, name in enumerate(names)} for names in (customer_ids, offer_ids))
     shape = len(customer_ids), len(offer_ids)
     status, given, showings = np.zeros(shape, np.int8), np.full(shape, np.nan), np.zeros(shape, np.int32)

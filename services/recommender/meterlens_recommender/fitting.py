@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from meterlens_recommender.clustering import interest_graph, spectral_clusters
 from meterlens_recommender.correction import INPUTS, correction_inputs, starting_logit
+from meterlens_recommender.effects import bounded
 from meterlens_recommender.effects_fitting import fit_effects
 from meterlens_recommender.encoding import TRAIT, Profile, category_counts, encode, fit_columns, tree_inputs
 from meterlens_recommender.feedback import Scale
@@ -67,10 +68,11 @@ def _extra_trees(inputs: np.ndarray, targets: np.ndarray, trees: int, leaves: in
     return pack([grow_forest(forest, inputs[:FOREST_CUSTOMERS], targets[:FOREST_CUSTOMERS], scale)])
 
 
-def _booster(inputs: np.ndarray, target: np.ndarray, mean: np.ndarray) -> list[Tree]:
+def _booster(inputs: np.ndarray, target: np.ndarray, additive: np.ndarray) -> list[Tree]:
+    """Improves on the additive model's estimates of one offer, for longer the more ratings it has."""
     rated = ~np.isnan(target)
-    rounds = int(np.clip(np.sqrt(rated.sum()) * 1.7, 30, 150))
-    return boost(inputs[rated], target[rated], np.full(rated.sum(), logit(mean)), rounds, feature_fraction=0.5)
+    rounds = int(np.clip(np.sqrt(rated.sum()) * 0.9, 15, 150))
+    return boost(inputs[rated], target[rated], logit(additive[rated]), rounds, feature_fraction=0.5)
 
 
 def residual_covariance(residuals: np.ndarray) -> np.ndarray:
@@ -110,11 +112,12 @@ def fit(
     columns = fit_columns(examples.profiles)
     codes, categories, targets = encode(columns, examples.profiles), category_counts(columns), examples.targets
     base = offer_means(targets)
-    effects, left_out = fit_effects(codes, categories, targets, base)
+    effects, unbounded = fit_effects(codes, categories, targets, base)
+    left_out = bounded(unbounded, base).astype(np.float32)
     progress(0.2)
     # Keys without the traits scope see a customer's segment, so traits have no say in it.
     public = np.where([column.source == TRAIT for column in columns], np.nan, codes)
-    clusters = spectral_clusters(interest_graph(public, categories, examples.ratings))
+    clusters = spectral_clusters(interest_graph(public, categories, targets - base))
     trees = {"correction": _correction(examples, base, left_out)}
     progress(0.3)
     if columns:
@@ -125,10 +128,10 @@ def fit(
         else:
             filled = np.where(np.isnan(targets), left_out, targets)
             trees["forest"] = _extra_trees(inputs, filled, 60, FOREST_LEAVES, np.sqrt(filled.std(axis=0) + 1e-3))
-            stacked, boosters = stacked_inputs(codes, categories, left_out), []
-            for offer, mean in enumerate(base):
+            stacked, boosters = stacked_inputs(codes, categories, unbounded), []
+            for offer in range(len(base)):
                 progress(0.5 + 0.5 * offer / len(base))
-                boosters.append(_booster(stacked, targets[:, offer], mean))
+                boosters.append(_booster(stacked, targets[:, offer], left_out[:, offer]))
             trees["boosters"] = pack(boosters)
     covariance = residual_covariance(targets - left_out)
     return Model(method, examples.offers, examples.scale, columns, effects, covariance, trees), clusters

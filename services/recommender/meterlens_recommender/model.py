@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from meterlens_recommender.correction import correct
-from meterlens_recommender.effects import Effects
+from meterlens_recommender.effects import Effects, bounded
 from meterlens_recommender.encoding import TRAIT, Column, tree_inputs
 from meterlens_recommender.feedback import Scale
 from meterlens_recommender.trees import Trees, logit, sigmoid
@@ -18,6 +18,7 @@ from meterlens_shared.lift import LiftPoint
 
 FORMAT = 1
 BLEND, SPECTRAL_FOREST = "blend", "spectral-forest"
+FOREST_WEIGHT = 0.2  # in the blend; by cross-validation on the training shares of four data sets
 CHUNK = 32  # customers at a time, so that the walks through the trees stay in the processor's cache
 
 
@@ -53,9 +54,9 @@ class Model:
         forests = self.trees["forest"].means(tree_inputs(codes, categories))
         if self.method == SPECTRAL_FOREST:
             return (self.membership(codes)[:, :, None] * forests).sum(axis=1)
-        additive = (base + self.effects.by_term(codes).sum(axis=1)).clip(0, 1)
-        boosted = sigmoid(logit(base) + self.trees["boosters"].sums(stacked_inputs(codes, categories, additive)))
-        return 0.4 * additive + 0.4 * boosted + 0.2 * forests[:, 0]
+        additive = base + self.effects.by_term(codes).sum(axis=1)
+        boosts = self.trees["boosters"].sums(stacked_inputs(codes, categories, additive))
+        return (1 - FOREST_WEIGHT) * sigmoid(logit(bounded(additive, base)) + boosts) + FOREST_WEIGHT * forests[:, 0]
 
     def estimate(self, codes: np.ndarray) -> np.ndarray:
         """Customers × offers, from attributes alone. A customer with none gets each offer's mean."""

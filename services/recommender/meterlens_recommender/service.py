@@ -43,7 +43,7 @@ def _standing(mean: float, scale: Scale) -> str:
 def _popular(
     platform: Platform, model: Model | None, catalogue: Sequence[str]
 ) -> tuple[Scale, list[str], np.ndarray, set[str]]:
-    """The scale; the model's offers and then the catalogue's others; their means; and those that nobody has answered."""
+    """The scale, the offers (the model's first), their means, and those that nobody has answered."""
     modelled = set(model.offers if model else ())
     others = [offer_id for offer_id in catalogue if offer_id not in modelled]
     if model and not others:

@@ -43,9 +43,9 @@ class Trees:
         return self.values.take(self._leaves(inputs)).sum(axis=2)
 
     def __post_init__(self) -> None:
-        inner = np.arange(len(self.values), len(self.children))[:, None]
-        below = self.children[len(self.values) :]
-        if not ((below > inner) | ((below >= 0) & (below < len(self.values)))).all():
+        nodes, leaves = np.arange(len(self.children))[:, None], len(self.values)
+        goes_down = (self.children > nodes) | ((self.children >= 0) & (self.children < leaves))
+        if self.roots.min() < 0 or not np.where(nodes < leaves, self.children == nodes, goes_down).all():
             raise ValueError("a tree has a loop")
 
 

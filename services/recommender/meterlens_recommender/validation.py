@@ -32,8 +32,9 @@ def _require_learnable(examples: Examples, held_out: np.ndarray) -> None:
     answered = ~np.isnan(examples.ratings).all(axis=1)
     if answered.sum() < MIN_CUSTOMERS or (answered & ~held_out).sum() < MIN_CUSTOMERS / 2:
         raise NotEnoughData(
-            f"Training needs ratings or acceptances from at least {MIN_CUSTOMERS} customers who have not opted out, half "
-            f"of them outside the validation share, and {answered.sum()} have given any. Import ratings, or post feedback."
+            f"Training needs ratings or acceptances from at least {MIN_CUSTOMERS} customers who have not opted out, "
+            f"and {answered.sum()} have given any, {(answered & held_out).sum()} of whom are kept for validation. "
+            "Import ratings, or post feedback."
         )
     if np.nanmin(examples.targets) == np.nanmax(examples.targets):
         raise NotEnoughData(

@@ -130,4 +130,4 @@ def verdict_tallies(connection: Connection, kind: str) -> dict[str, int]:
     """For each offer, how many customers have accepted it, or declined it."""
     tallies = select(offer_events.c.offer_id, func.count(offer_events.c.customer_id.distinct()))
     query = tallies.join_from(offer_events, customers).where(_PROFILED, offer_events.c.kind == kind)
-    return {offer_id: count for offer_id, count in connection.execute(query.group_by(offer_events.c.offer_id))}
+    return {row[0]: row[1] for row in connection.execute(query.group_by(offer_events.c.offer_id))}
