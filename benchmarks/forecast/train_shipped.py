@@ -1,0 +1,74 @@
+"""Trains the shipped model on the Building Data Genome's meters that are not marked `scored`.
+
+python -m benchmarks.forecast.train_shipped DATA_FOLDER
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.forecast.data import read_set, whole_history
+from meterlens_forecast.fitting import fit_pooled
+from meterlens_forecast.history import History, Load
+from meterlens_forecast.pooled import SHIPPED, Pooled
+from meterlens_shared.model_archive import pack_model
+
+SEED = 0
+TOTALS_PER_SITE, SPIKY_SHARE = 8, 0.15
+
+
+def _totals(histories: list[History], rng: np.random.Generator) -> Iterator[History]:
+    """Sums of one site's buildings, which are as smooth as a feeder."""
+    whole = [history for history in histories if np.isfinite(history.load.kw).sum() >= 360]
+    whole = [history for history in whole if len(history.load.kw) == len(whole[0].load.kw)]
+    for _ in range(TOTALS_PER_SITE if len(whole) >= 10 else 0):
+        loads = [whole[i].load for i in rng.choice(len(whole), rng.integers(4, len(whole)), replace=False)]
+        yield replace(whole[0], load=Load(sum(load.kw for load in loads), sum(load.hourly_kw for load in loads)))
+
+
+def _spiky(history: History, rng: np.random.Generator) -> History:
+    """A building with simulated noise, as uneven from hour to hour and from day to day as a home."""
+    shape = history.load.hourly_kw.shape
+    bursts = np.exp(rng.uniform(0.3, 0.9) * (0.8 * (noise := rng.normal(size=shape)) + 0.6 * np.roll(noise, 1)))
+    base = rng.uniform(0.3, 0.9) * np.nanquantile(history.load.hourly_kw, 0.1)
+    hourly_kw = (
+        (history.load.hourly_kw - base).clip(0) * bursts * rng.lognormal(0, rng.uniform(0.03, 0.2), (shape[0], 1))
+    )
+    return replace(history, load=Load(hourly_kw.mean(axis=1), hourly_kw))
+
+
+def train(sites: list[list[History]]) -> Pooled:
+    rng = np.random.default_rng(SEED)
+    buildings = [history for site in sites for history in site]
+    totals = [total for site in sites for total in _totals(site, rng)]
+    spiky = [_spiky(history, rng) for history in buildings if rng.random() < SPIKY_SHARE]
+    return fit_pooled(buildings + totals + spiky, SEED, None, lambda _: None)
+
+
+def training_sites(data: Path) -> dict[str, list[History]]:
+    sites: dict[str, list[History]] = {}
+    for series in read_set(data / "forecast/bdg1", ~pl.col("scored")):
+        sites.setdefault(series.meter["site_id"], []).append(whole_history(series))
+    return dict(sorted(sites.items(), key=lambda site: (-len(site[1]), site[0])))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    sites = list(training_sites(parser.parse_args().data).values())
+    summary = {
+        "data": "Building Data Genome (Miller and Meggers 2017, MIT licence)",
+        "meters": sum(map(len, sites)),
+        "sites": len(sites),
+        "seed": SEED,
+    }
+    SHIPPED.write_bytes(pack_model("load-forecast", "pooled", train(sites).files(), {}, summary))
+    print(f"Wrote {SHIPPED.name}: {summary}")
+
+
+if __name__ == "__main__":
+    main()

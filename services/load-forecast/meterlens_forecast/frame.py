@@ -1,0 +1,53 @@
+"""The local days and hours that one forecast works on."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from meterlens_shared.local_time import Step, step_edges, utc_offsets
+from meterlens_shared.series import DAY_S, HOUR_S
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Whole local months. Edges are UTC seconds, and `hour_*` have an entry for each hour that really passes."""
+
+    timezone: str
+    first_day: int  # Since 1970.
+    edges: dict[Step, np.ndarray]
+    hour_day: np.ndarray
+    hour_clock: np.ndarray
+
+    @property
+    def days(self) -> int:
+        return len(self.edges["day"]) - 1
+
+    def hours_in(self, step: Step) -> np.ndarray:
+        return np.diff(self.edges[step]) / HOUR_S
+
+    def index(self, step: Step, time_s: int) -> int:
+        """Of the hour, day or month that holds this time."""
+        return int(np.searchsorted(self.edges[step], time_s, "right")) - 1
+
+    def on_clock(self, hourly: np.ndarray) -> np.ndarray:
+        """Days × 24. An hour that the clock skips is NaN, and one that it repeats has its second value."""
+        grid = np.full((self.days, 24), np.nan)
+        grid[self.hour_day, self.hour_clock] = hourly
+        return grid
+
+
+def frame_of(start_s: int, end_s: int, timezone: str) -> Frame:
+    """The months that cover [start, end)."""
+    first, last = (step_edges(time_s, time_s + 1, "month", timezone) for time_s in (start_s, end_s - 1))
+    return _months(int(first[0]), int(last[-1]), timezone)
+
+
+@lru_cache(maxsize=64)
+def _months(start_s: int, end_s: int, timezone: str) -> Frame:
+    steps: tuple[Step, ...] = ("hour", "day", "month")
+    edges = {step: step_edges(start_s, end_s, step, timezone) for step in steps}
+    starts = edges["hour"][:-1]
+    local = starts + utc_offsets(starts, timezone)
+    hour_day = np.maximum(np.searchsorted(edges["day"], starts, "right") - 1, 0)
+    return Frame(timezone, int(local[0] // DAY_S), edges, hour_day, local % DAY_S // HOUR_S)

@@ -1,0 +1,114 @@
+"""Synthetic buildings whose true behaviour is known."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from meterlens_shared.local_time import utc_offsets
+from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.store.customers import upsert_customers
+from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.store.readings import write_readings
+from meterlens_shared.store.samples import write_weather
+
+ZONE = "Europe/Berlin"
+URL = "/v1/load-forecast"
+WORKDAY_KWH, DAY_OFF_KWH = 24 * 10 + 10 * 20, 24 * 10
+HEATING_KW_PER_C = 0.8
+
+
+def at(text, zone=ZONE):
+    return datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(zone))
+
+
+def seconds(text, zone=ZONE):
+    return int(at(text, zone).timestamp())
+
+
+def temperature_at(times):
+    day = times / DAY_S
+    return 10 - 9 * np.cos(2 * np.pi * (day - 15) / 365.25) + 3 * np.sin(day / 1.3) + 2 * np.sin(day / 3.1)
+
+
+@dataclass(frozen=True)
+class Office:
+    """10 kW always, 20 more from 8 to 18 on working days, and any heating below 17 °C."""
+
+    start: str = "2024-01-08"
+    end: str = "2024-06-03"
+    zone: str = ZONE
+    step_s: int = HOUR_S
+    heating: float = 0.0
+    noise: float = 0.04
+    closed: tuple = ("2024-03-29", "2024-04-01", "2024-05-01", "2024-05-09", "2024-05-20")
+    seed: int = 0
+
+    def readings(self):
+        start = np.arange(seconds(self.start, self.zone), seconds(self.end, self.zone), self.step_s)
+        local = start + utc_offsets(start, self.zone)
+        day, hour = local // DAY_S, local % DAY_S // HOUR_S
+        working = ((day + 3) % 7 < 5) & ~np.isin(day, np.array(self.closed, "datetime64[D]").astype(int))
+        kw = 10 + 20 * (working & (hour >= 8) & (hour < 18)) + self.heating * np.maximum(17 - temperature_at(start), 0)
+        rng = np.random.default_rng(self.seed)
+        kw = (
+            kw
+            * (1 + self.noise * rng.normal(size=len(kw)))
+            * (1 + self.noise / 2 * rng.normal(size=len(kw)))[day - day[0]]
+        )
+        return Intervals(start, start + self.step_s, kw * self.step_s / HOUR_S, np.zeros(len(start), np.uint8))
+
+
+def between(readings, start, end):
+    return (readings.start >= seconds(start)) & (readings.start < seconds(end))
+
+
+def changed(readings, start, end, change):
+    return replace(readings, kwh=np.where(between(readings, start, end), change(readings.kwh), readings.kwh))
+
+
+def add_meter(platform, meter_id, readings=None, exported=None, **fields):
+    with platform.records.write() as connection:
+        if fields.get("customer_id"):
+            upsert_customers(connection, [{"id": fields["customer_id"]}])
+        upsert_meters(connection, [{"id": meter_id, "timezone": ZONE} | fields])
+    with platform.series.write() as connection:
+        for channel, intervals in (("import", readings), ("export", exported)):
+            if intervals is not None:
+                write_readings(connection, meter_id, channel, intervals)
+
+
+def add_weather(platform, start, end, issued=None, offset_c=0.0, site="site"):
+    times = np.arange(seconds(start), seconds(end), HOUR_S)
+    with platform.series.write() as connection:
+        write_weather(
+            connection, site, Samples(times, temperature_at(times) + offset_c), seconds(issued) if issued else 0
+        )
+
+
+def get(client, path="/meters/m", start=None, to=None, **query):
+    times = {
+        name: at(text).isoformat()
+        for name, text in (("from", start), ("to", to), ("as_of", query.pop("as_of", None)))
+        if text
+    }
+    return client.get(URL + path, params=times | query)
+
+
+def ask(client, path="/meters/m", start=None, to=None, **query):
+    reply = get(client, path, start, to, **query)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def column(reply, name="kwh"):
+    return np.array([row[name] for row in reply["items"]], float)
+
+
+def widths(reply):
+    return column(reply, "upper_kwh") - column(reply, "lower_kwh")
+
+
+def fallbacks(reply):
+    return {fallback["code"] for fallback in reply["fallbacks"]}
