@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
+
 SUBNET = "10.77.0"
 
 
@@ -22,6 +24,13 @@ def wait_until(holds, what, within_s=180):
         assert time.monotonic() < deadline, f"Waited {within_s} s in vain for {what}."
         time.sleep(0.25)
     return found
+
+
+def is_up(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
 
 
 def isolate():

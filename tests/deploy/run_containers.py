@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 from tests.deploy.compose import ROOT, Compose, resolve
-from tests.deploy.hosts import isolate, run, wait_until
+from tests.deploy.hosts import is_up, isolate, run, wait_until
 
 SECTIONS = ("traits", "offers", "ebike", "appliances", "forecast")
 REQUEST_ID = "through-the-containers"
@@ -41,13 +41,6 @@ def check_compose_file(folder):
     assert [name for name, service in services.items() if "ports" in service] == ["gateway"]
     assert list(services["gateway"]["depends_on"]) == ["migrate"]
     return dict(line.split("=") for line in lines)
-
-
-def is_up(url):
-    try:
-        return httpx.get(url, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 def check_health(compose, names):
