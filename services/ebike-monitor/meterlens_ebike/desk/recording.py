@@ -70,7 +70,7 @@ def _create(changes: Changes, meter_id: str, finding: Finding) -> Row | None:
     """Every alert starts as suspected, so that its events tell the whole story whatever its first finding."""
     if finding.evidence is None or is_exempt(changes.connection, meter_id):
         return None
-    row = dict.fromkeys(alerts.c.keys()) | {"detector": {}} | _measured(finding, [])
+    row: dict[str, Any] = dict.fromkeys(alerts.c.keys()) | {"detector": {}} | _measured(finding, [])
     row |= {"id": finding.id, "meter_id": meter_id, "phase": finding.phase, "model": finding.model.model_dump()}
     row |= {"state": "suspected", "reason": finding.reason if finding.state == "suspected" else None}
     row |= {"shadow": changes.shadow, "created_at": changes.time, "updated_at": changes.time}

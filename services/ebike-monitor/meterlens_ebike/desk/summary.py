@@ -40,10 +40,10 @@ def customer_summary(platform: Platform, customer_id: str) -> AlertsSummary:
             f"No meter has sent a window in the time of customer {customer_id!r}, so nothing is known about charging "
             "there. Post them to /v1/ebike-monitor/meters/{id}/windows."
         )
-    data_until = max(each.data_until for each in (*watched, *found) if each.data_until)
+    ends = [meter.data_until for meter in watched if meter.data_until] + [alert.data_until for alert in found]
     watched_ids = {meter.meter_id for meter in watched}
     return AlertsSummary(
-        data_until=data_until,
+        data_until=max(ends),
         stale=not watched or any(meter.silent or is_stale(meter.data_until) for meter in watched),
         model=_live_model(platform),
         open_alerts=rows[0]["open"] if rows else 0,
