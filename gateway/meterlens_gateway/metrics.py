@@ -54,10 +54,10 @@ def measure_jobs(platform: Platform) -> None:
 def measure_readings(platform: Platform) -> None:
     """It reads a row for every meter, so it runs seldom."""
     last = extents.c.last_s
-    within = (func.count().filter(last > to_seconds(now() - age)) for age in (LATE_AFTER, RETIRED_AFTER))
-    query = select(func.count(), *within, func.max(last)).where(extents.c.kind == "readings")
+    is_fresh, is_in_use = (last > to_seconds(now() - age) for age in (LATE_AFTER, RETIRED_AFTER))
+    query = select(func.count(), func.count().filter(is_fresh), func.count().filter(is_in_use), func.max(last))
     with platform.series.read() as connection:
-        meters, fresh, in_use, newest_s = connection.execute(query).one()
+        meters, fresh, in_use, newest_s = connection.execute(query.where(extents.c.kind == "readings")).one()
     for state, count in {"fresh": fresh, "stale": in_use - fresh, "retired": meters - in_use}.items():
         METERS.labels(state).set(count)
     NEWEST_READING.set(newest_s or 0)

@@ -32,7 +32,7 @@ def result_rows(
 ) -> Iterator[tuple[Position, dict[str, Any]]]:
     """Each row, with the position that follows it. No connection is held between queries."""
     results = fleet_results.c
-    query = select(results["customer_id", "computed_at", "rows"]).where(results.service == service)
+    query = select(*results["customer_id", "computed_at", "rows"]).where(results.service == service)
     query = query.where(results.status == "ok").order_by(results.customer_id).limit(CUSTOMERS_PER_QUERY)
     if since:
         query = query.where(results.computed_at >= since)

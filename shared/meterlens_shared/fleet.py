@@ -91,7 +91,7 @@ def _work_a_while(job: RunningJob, fleet: Fleet, waiting: Sequence[str], done: i
     ids, service = waiting[:IDS_PER_QUERY], job.row["service"]
     with job.platform.records.read() as connection:
         before = _standings(connection, ids)
-        known = select(fleet_results.c["customer_id", "fingerprint", "status", "detail", "computed_at"])
+        known = select(*fleet_results.c["customer_id", "fingerprint", "status", "detail", "computed_at"])
         known = known.where(fleet_results.c.service == service, fleet_results.c.customer_id.in_(ids))
         previous = {row.customer_id: row for row in connection.execute(known)}
 
