@@ -21,7 +21,7 @@ class Quality(IntEnum):
 
 
 @dataclass(frozen=True)
-class _Columns:
+class Columns:
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
 
@@ -34,7 +34,7 @@ class _Columns:
 
 
 @dataclass(frozen=True)
-class Intervals(_Columns):
+class Intervals(Columns):
     """Energy over intervals that do not overlap. What is missing is absent, never zero."""
 
     start: np.ndarray
@@ -52,7 +52,7 @@ class Intervals(_Columns):
 
 
 @dataclass(frozen=True)
-class Samples(_Columns):
+class Samples(Columns):
     """Values at instants: power in W, or temperature in °C."""
 
     time: np.ndarray

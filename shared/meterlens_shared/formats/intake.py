@@ -12,7 +12,7 @@ from meterlens_shared.formats.journal import Journal
 from meterlens_shared.formats.refusals import MAX_METERS, MAX_VALUES, MAX_VALUES_PER_METER, OptionNeeded, listed
 from meterlens_shared.formats.spool import Spool
 from meterlens_shared.schemas.imports import SeriesReceipt
-from meterlens_shared.series import _Columns
+from meterlens_shared.series import Columns
 
 NO_LENGTH = np.iinfo(np.int32).min
 
@@ -29,7 +29,7 @@ class Stream(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Values(_Columns):
+class Values(Columns):
     """In the order of the file."""
 
     owner: np.ndarray
