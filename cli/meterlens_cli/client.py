@@ -25,6 +25,11 @@ class Refused(MeterlensError):
     """The server's problem, passed on."""
 
 
+def _refusal(problem: dict[str, Any]) -> Refused:
+    flag = f" Here that is --{problem['option'].replace('_', '-')}." if problem.get("option") else ""
+    return Refused(problem["detail"] + flag)
+
+
 def progress_bar() -> Progress:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     return Progress(*columns, console=Console(stderr=True), transient=True)
@@ -50,7 +55,7 @@ class Client:
             return reply
         if "problem+json" not in reply.headers.get("content-type", ""):
             raise Refused(f"{self.url} answered {reply.status_code}, and not as Meterlens does. Check --url.")
-        raise Refused(reply.json()["detail"])
+        raise _refusal(reply.json())
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         reply = self.request(method, path, **options)
@@ -85,6 +90,6 @@ class Client:
             self.call("POST", f"/v1/jobs/{job['id']}/cancel")
             raise
         if job["status"] != "succeeded":
-            raise Refused(job["error"]["detail"] if job["error"] else "The job was cancelled.")
+            raise _refusal(job["error"] or {"detail": "The job was cancelled."})
         result: dict[str, Any] = job["result"]
         return result

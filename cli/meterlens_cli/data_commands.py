@@ -27,7 +27,7 @@ def given(**options: Any) -> dict[str, Any]:
 
 def import_file(
     kind: Annotated[
-        str, typer.Argument(help="readings, customers, meters, power, weather, labels, offers or ratings.")
+        str, typer.Argument(help="readings, customers, meters, power, weather, labels, offers, ratings or opt_outs.")
     ],
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
     timezone: Annotated[
@@ -37,7 +37,13 @@ def import_file(
     unit: Annotated[str | None, typer.Option(help="kWh, Wh, kW, W...")] = None,
     stamp: Annotated[Stamp | None, typer.Option(help="Which end of its interval a time marks.")] = None,
     values: Annotated[Values | None, typer.Option(help="Energy per interval, or a register that counts up.")] = None,
-    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02.")] = None,
+    day_first: Annotated[bool | None, typer.Option(help="Whether 03/04/2025 is the 3rd of April.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: point or comma.")] = None,
+    interval_minutes: Annotated[int | None, typer.Option(help="The length of each interval.")] = None,
+    apply_multiplier: Annotated[bool | None, typer.Option(help="Multiply by the file's multiplier column.")] = None,
+    site_id: Annotated[str | None, typer.Option(help="The site, for weather that names none.")] = None,
+    part: Annotated[str | None, typer.Option(help="The one sheet, or file in an archive, to read.")] = None,
+    encoding: str | None = None,
     time_column: str | None = None,
     meter_column: str | None = None,
     import_columns: Annotated[list[str] | None, typer.Option(help="Repeat it to sum several.")] = None,
