@@ -126,6 +126,8 @@ class JobQueue:
     def cancel(self, job_id: str, key_id: str | None = None) -> Job:
         """A waiting job is cancelled at once, and a running one when it next reports progress."""
         with self.records.write() as connection:
+            # The parent first, as an ending shard does, or the two could deadlock.
+            connection.execute(select(jobs.c.id).filter_by(id=job_id).with_for_update())
             status = _find(connection, job_id, key_id)["status"]
             if status in ("succeeded", "failed"):
                 raise Conflict(f"The job has already {status}, so there is nothing to cancel.")
