@@ -97,3 +97,13 @@ def test_the_detector_gets_back_its_open_alerts_and_the_verdicts(desk, client):
         assert (verdict["verdict"], verdict["detector"]) == (False, {"signature": [1.5]})
         assert list(all_verdicts(connection)) == [verdict]
         assert not meter_verdicts(connection, "m1", ONSET + timedelta(seconds=1))
+
+
+def test_an_opted_out_customer_gets_alerts_but_is_left_out_of_training(desk, client):
+    add_home(desk, "m1", "c2", since=ONSET + timedelta(hours=1), opted_out=True)
+    earlier, theirs = report(desk, "ended"), report(desk, "confirmed", onset_s=ONSET_S + 7200)
+    for alert_id in (earlier, theirs):
+        call(client, "PUT", f"/alerts/{alert_id}/verdict", json={"verdict": True})
+    with desk.records.read() as connection:
+        assert [row["id"] for row in all_verdicts(connection)] == [earlier]
+        assert len(meter_verdicts(connection, "m1", ONSET)) == 2

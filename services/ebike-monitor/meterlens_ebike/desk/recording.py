@@ -1,6 +1,7 @@
 """What the detector tells the desk, and what it can ask of it."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,12 +12,13 @@ from sqlalchemy import Connection, select
 from meterlens_ebike.desk.alert_rows import Row
 from meterlens_ebike.desk.changes import Changes, changing
 from meterlens_ebike.desk.exemptions import is_exempt
-from meterlens_shared.clock import to_time
+from meterlens_shared.clock import to_seconds, to_time
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.alerts import OPEN_STATES, AlertState, LoadEvidence
 from meterlens_shared.schemas.common import ModelRef
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.alerts import alerts
+from meterlens_shared.store.tables.records import customers, tenures
 
 MAX_POWER_POINTS = 400
 _VERDICTS_PER_QUERY = 1000
@@ -154,8 +156,14 @@ def meter_verdicts(connection: Connection, meter_id: str, since: datetime, limit
 
 
 def all_verdicts(connection: Connection) -> Iterator[Row]:
-    """Every judged alert, in bounded memory."""
+    """The judged alerts that training may use, in bounded memory: not those of customers who have opted out."""
     query, after = _VERDICTS.order_by(alerts.c.id).limit(_VERDICTS_PER_QUERY), ""
     while rows := connection.execute(query.where(alerts.c.id > after)).mappings().all():
-        yield from rows
+        opted_out = defaultdict(list)
+        of_these = tenures.c.meter_id.in_({row["meter_id"] for row in rows})
+        for tenure in connection.execute(select(tenures).join(customers).where(of_these, customers.c.opted_out)):
+            opted_out[tenure.meter_id].append(range(tenure.since_s, tenure.until_s))
+        for row in rows:
+            if not any(to_seconds(row["onset"]) in span for span in opted_out[row["meter_id"]]):
+                yield row
         after = rows[-1]["id"]
