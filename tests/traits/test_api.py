@@ -70,7 +70,7 @@ def test_a_home_gets_inferred_declared_and_base_rate_traits(client, platform, tr
     assert (answer["model"], answer["days_used"], answer["stale"]) == ({"method": "profile", "version": 1}, 28, True)
     assert found["night_heating"]["probability"] > 0.8 > 0.2 > traits(client, "h55")["night_heating"]["probability"]
     assert (found["large"]["source"], found["large"]["auc"] > 0.9) == ("inferred", True)
-    assert any("night" in reason["text"] for reason in found["night_heating"]["reasons"])
+    assert any("night" in reason["text"] for reason in traits(client, "h48")["night_heating"]["reasons"])
     assert (found["lucky"]["source"], found["lucky"]["reasons"]) == ("base_rate", [])
     with platform.records.read() as connection:
         assert inferred_traits(connection, ["h54"]) == {

@@ -8,15 +8,15 @@ from meterlens_shared.fleet import Fleet, fleet_jobs
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.models import TrainingOutcome
-from meterlens_shared.schemas.traits import TraitsTrainRequest
+from meterlens_shared.schemas.traits import Solver, TraitsTrainRequest
 from meterlens_shared.store.labels import customer_answers
 from meterlens_shared.store.traits import MAX_TRAITS, household_answers, stated_rules
 from meterlens_shared.training import Trained, model_jobs, require_train_extra
 from meterlens_shared.trait_rules import label_matrix, settle_rules
-from meterlens_traits import dismtrl, dismtrl_reference
+from meterlens_traits import dismtrl
 from meterlens_traits.columns import FeatureSet
 from meterlens_traits.encoding import Home
-from meterlens_traits.fitting import Survey, fit_model, validate
+from meterlens_traits.fitting import Solve, Survey, fit_model, validate
 from meterlens_traits.households import get_household, sample_households
 from meterlens_traits.inferences import catch_up, histories
 from meterlens_traits.model import FEATURE_SETS, TraitModel, save_model
@@ -27,8 +27,7 @@ MOST_INFERRED_IN_A_TRAINING = 10_000
 
 
 def train(job: RunningJob, request: TraitsTrainRequest) -> Trained[TraitModel]:
-    if request.solver == "cvxpy":
-        require_train_extra("cvxpy")
+    solve = _solver(request.solver)
     with job.platform.records.read() as records:
         answers = household_answers(records)
         rules, without_rule = settle_rules(stated_rules(records), answers.values())
@@ -49,7 +48,6 @@ def train(job: RunningJob, request: TraitsTrainRequest) -> Trained[TraitModel]:
     survey = survey_by(feature_set, (0, 0.3))
     peer_ids = sorted(set(sample_households(job.platform, MOST_PEERS)) - set(labelled))
     peers = list(_usable_homes(job, feature_set, peer_ids, (0.3, 0.7)).values())
-    solve = dismtrl_reference.solve if request.solver == "cvxpy" else dismtrl.solve
     model = fit_model(request.method, survey, peers, request.gamma, solve, lambda: job.progress(0.75, "Fitting"))
 
     def evaluate(rival: TraitModel) -> dict[str, float]:
@@ -68,6 +66,15 @@ def train(job: RunningJob, request: TraitsTrainRequest) -> Trained[TraitModel]:
         "questions_without_rule": without_rule,
     }
     return Trained(request.method, save_model(model), evaluate, summary)
+
+
+def _solver(name: Solver) -> Solve:
+    if name == "proximal":
+        return dismtrl.solve
+    require_train_extra("cvxpy")
+    from meterlens_traits import dismtrl_reference
+
+    return dismtrl_reference.solve
 
 
 def _usable_homes(

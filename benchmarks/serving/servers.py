@@ -1,0 +1,97 @@
+"""Servers on loopback, and the CPU time that they use."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import httpx
+
+CONNECTIONS = 8
+
+
+@dataclass(frozen=True)
+class Call:
+    url: str
+    headers: Mapping[str, str]
+    body: bytes | None = None  # With one it is a POST.
+
+    @property
+    def method(self) -> str:
+        return "POST" if self.body else "GET"
+
+    def json(self) -> dict:
+        reply = httpx.request(self.method, self.url, headers=self.headers, content=self.body, trust_env=False)
+        return reply.raise_for_status().json()
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+
+    def cpu_s(self) -> float:
+        return sum(_family(self.pid).values()) / os.sysconf("SC_CLK_TCK")
+
+
+def _family(root: int) -> dict[int, int]:
+    """The clock ticks used by a process and by each of its descendants, which may have left its group. Linux only."""
+    stats = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
+    family = [root]
+    for parent in family:
+        family += [pid for pid, fields in stats.items() if int(fields[1]) == parent]
+    return {pid: int(stats[pid][11]) + int(stats[pid][12]) for pid in family if pid in stats}
+
+
+@contextlib.contextmanager
+def running(command: Sequence[object], port: int, ready: str, env: Mapping[str, str], folder: Path) -> Iterator[Server]:
+    url, log = f"http://127.0.0.1:{port}", folder / f"{port}.log"
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("METERLENS_")}
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env=inherited | dict(env),
+            cwd=folder,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        deadline = time.monotonic() + 180
+        while not _answers(url + ready):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command} did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.3)
+        yield Server(url, process.pid)
+    finally:
+        for pid in _family(process.pid) if process.poll() is None else ():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        process.wait()
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+async def send_all(calls: Sequence[Call]) -> None:
+    waiting = iter(calls)
+
+    async def keep_sending(session: aiohttp.ClientSession) -> None:
+        for call in waiting:
+            async with session.request(call.method, call.url, headers=call.headers, data=call.body) as reply:
+                await reply.read()
+
+    async with aiohttp.ClientSession(raise_for_status=True, skip_auto_headers=["Accept-Encoding"]) as session:
+        await asyncio.gather(*(keep_sending(session) for _ in range(CONNECTIONS)))

@@ -1,0 +1,71 @@
+"""The fast solver against cvxpy at the paper's size, 420 × 81 × 16: python -m benchmarks.traits.solver DATA
+
+The features are those of London homes. London has four traits, so twelve more are simulated from the features.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+
+from benchmarks.traits.data import print_table, read_set
+from meterlens_traits import dismtrl, dismtrl_reference
+from meterlens_traits.dismtrl import Linear
+from meterlens_traits.encoding import Encoder
+from meterlens_traits.fitting import Solve
+from meterlens_traits.paper_features import PAPER
+
+HOMES, TRAITS = 420, 16
+
+
+def solve_reduced(features: np.ndarray, labels: np.ndarray, gamma: float) -> Linear:
+    """cvxpy on the same reduced form that the fast solver takes."""
+    weights, bias = cp.Variable((features.shape[1], TRAITS)), cp.Variable(TRAITS)
+    loss = dismtrl_reference.loss(features, labels, weights, bias)
+    cp.Problem(cp.Minimize(loss + gamma * cp.square(cp.normNuc(weights)))).solve(solver=cp.SCS)
+    return Linear(weights.value, bias.value)
+
+
+def problem(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    data, rng = read_set(folder, "london"), np.random.default_rng(0)
+    homes = data.homes(PAPER)
+    encoder, chosen = Encoder.of(PAPER, homes), rng.choice(data.labelled(homes), HOMES, replace=False)
+    features = np.stack([encoder.encode(homes[row]).row for row in chosen])
+    signal = features @ rng.normal(size=(features.shape[1], 4)) @ rng.normal(size=(4, TRAITS - len(data.traits)))
+    labels = np.hstack(
+        [2 * data.labels[chosen] - 1, np.sign(signal / signal.std(axis=0) + rng.normal(size=signal.shape))]
+    )
+    return features, np.where(rng.random(labels.shape) < 0.1, np.nan, labels)
+
+
+def timed(run: Callable[[], Linear], repeats: int) -> tuple[float, Linear]:
+    started = time.process_time()
+    fits = [run() for _ in range(repeats)]
+    return (time.process_time() - started) / repeats, fits[0]
+
+
+def compare(features: np.ndarray, labels: np.ndarray, gamma: float) -> list[object]:
+    def measure(solve: Solve, repeats: int = 1) -> tuple[float, float]:
+        seconds, fit = timed(lambda: solve(features, labels, gamma), repeats)
+        return seconds, dismtrl.objective(fit, features, labels, gamma)
+
+    (fast_s, fast), peers = measure(dismtrl.solve, 10), [measure(dismtrl_reference.solve), measure(solve_reduced)]
+    times = [f"{seconds:.2f} ({seconds / fast_s:.0f}×)" for seconds, _ in peers]
+    return [f"{gamma:g}", fast_s, *times, f"{fast / min(value for _, value in peers) - 1:+.0e}"]
+
+
+if __name__ == "__main__":
+    features, labels = problem(Path(sys.argv[1]))
+    print_table(
+        [
+            "γ",
+            "Fast solver, CPU s",
+            "cvxpy, full problem",
+            "cvxpy, reduced form",
+            "Objective, relative to cvxpy's best",
+        ],
+        [compare(features, labels, gamma) for gamma in (0.01, 0.1, 1, 10)],
+    )
