@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, Select, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from meterlens_ebike.desk.alert_rows import Row
 from meterlens_ebike.desk.changes import changing
-from meterlens_shared.clock import now
+from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.errors import InvalidInput, NotFound
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.alerts import OPEN_STATES, Exemption, ExemptionRequest
@@ -15,11 +15,17 @@ from meterlens_shared.store.meters import get_meter
 from meterlens_shared.store.tables.alerts import alerts, exemptions
 from meterlens_shared.store.tables.records import tenures
 
-
-def _with_tenure() -> Select:
-    now_s = int(now().timestamp())
-    present = (tenures.c.meter_id == exemptions.c.meter_id) & (tenures.c.since_s <= now_s) & (tenures.c.until_s > now_s)
-    return select(exemptions, tenures.c.since_s).select_from(exemptions.outerjoin(tenures, present))
+_NOW_S = bindparam("now_s", callable_=lambda: to_seconds(now()))
+_WITH_TENURE = select(exemptions, tenures.c.since_s).outerjoin(
+    tenures,
+    (tenures.c.meter_id == exemptions.c.meter_id) & (tenures.c.since_s <= _NOW_S) & (tenures.c.until_s > _NOW_S),
+)
+_AMONG = _WITH_TENURE.where(exemptions.c.meter_id.in_(bindparam("ids", expanding=True)))
+_PAGE = (
+    _WITH_TENURE.where(exemptions.c.meter_id > bindparam("after"))
+    .order_by(exemptions.c.meter_id)
+    .limit(bindparam("limit"))
+)
 
 
 def _exemption(row: Row) -> Exemption:
@@ -30,8 +36,7 @@ def _exemption(row: Row) -> Exemption:
 
 
 def exempt_among(connection: Connection, meter_ids: Sequence[str]) -> set[str]:
-    queries = (_with_tenure().where(exemptions.c.meter_id.in_(ids)) for ids in batches(meter_ids))
-    rows = (row for query in queries for row in connection.execute(query).mappings())
+    rows = (row for ids in batches(meter_ids) for row in connection.execute(_AMONG, {"ids": ids}).mappings())
     return {row["meter_id"] for row in rows if _exemption(row).active}
 
 
@@ -40,12 +45,11 @@ def is_exempt(connection: Connection, meter_id: str) -> bool:
 
 
 def list_exemptions(connection: Connection, after: str, limit: int) -> list[Exemption]:
-    query = _with_tenure().where(exemptions.c.meter_id > after).order_by(exemptions.c.meter_id).limit(limit)
-    return [_exemption(row) for row in connection.execute(query).mappings()]
+    return [_exemption(row) for row in connection.execute(_PAGE, {"after": after, "limit": limit}).mappings()]
 
 
 def get_exemption(connection: Connection, meter_id: str) -> Exemption:
-    if (row := connection.execute(_with_tenure().where(exemptions.c.meter_id == meter_id)).mappings().first()) is None:
+    if (row := connection.execute(_AMONG, {"ids": [meter_id]}).mappings().first()) is None:
         raise NotFound(f"Meter {meter_id!r} has no exemption. GET /v1/ebike-monitor/exemptions lists them.")
     return _exemption(row)
 
