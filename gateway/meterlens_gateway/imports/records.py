@@ -92,7 +92,8 @@ def _cause(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     first = error.errors()[0]
-    return f"{' '.join(map(str, first['loc'][:2]))} is {quoted(first['input'])}. {first['msg'].removeprefix('Value error, ')}"
+    where = " ".join(map(str, first["loc"][:2]))
+    return f"{where} is {quoted(first['input'])}. {first['msg'].removeprefix('Value error, ')}"
 
 
 def _batches(file: RecordFile, kind: RecordKind) -> Iterator[list[Row]]:

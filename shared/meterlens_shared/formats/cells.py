@@ -11,9 +11,13 @@ from meterlens_shared.schemas.common import ID_LENGTH, ID_PATTERN
 
 Mark = Literal["point", "comma"]
 
-NUMBER_LIKE = r"^[-+−]?(?:[0-9][0-9.,' ]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+NUMBER_LIKE = r"^[-+−(]?(?:[0-9][0-9.,'’ \u00a0\u202f]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?[-)]?$"
+WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s*((?i:[km]?wh?)|°[CF]|度)$"
 # Only one mark can give these: 0,5 or 1234,567 or 1.234,5 for a comma.
-_SURELY = r"^[-+]?(?:[0-9]*{0}(?:[0-9]{{1,2}}|[0-9]{{4,}})|(?:0?|[0-9]{{4,}}|.*[{1}' ][0-9]{{3}}){0}[0-9]+|[0-9]+(?:{1}[0-9]{{3}}){{2,}})(?:[eE].*)?$"
+_SURELY = (
+    r"^[-+]?(?:[0-9]*{0}(?:[0-9]{{1,2}}|[0-9]{{4,}})|(?:0?|[0-9]{{4,}}|.*[{1}' ][0-9]{{3}}){0}[0-9]+"
+    r"|[0-9]+(?:{1}[0-9]{{3}}){{2,}})(?:[eE].*)?$"
+)
 _WELL_FORMED = r"^[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{1}' ][0-9]{{3}})+)(?:{0}[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _MARKS: dict[Mark, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
@@ -44,8 +48,8 @@ def id_faults(ids: pl.Series) -> pl.Series:
     fault = (
         pl.when(text == "")
         .then(pl.lit("the id is empty"))
-        .when(text.str.contains(r"^[0-9][.,][0-9]+[eE]\+[0-9]+$"))
-        .then(shown + "has been rounded by a spreadsheet; save its column as text")
+        .when(text.str.contains(r"^(?:[0-9][.,][0-9]+[eE]\+[0-9]+|[0-9]{5,}[.,]0+|[0-9]{1,3}(?:,[0-9]{3})+)$"))
+        .then(shown + "has been turned into a number; save its column as text")
         .when(~text.str.contains(ID_PATTERN) | (text.str.len_chars() > ID_LENGTH))
         .then(shown + f"has a slash or a control character, or over {ID_LENGTH} characters")
     )
@@ -72,7 +76,9 @@ class NumberReader:
         bad = np.zeros(len(cells), bool)
         if len(rest := np.flatnonzero(~np.isfinite(values))):
             texts, codes = distinct(cells.gather(rest).cast(pl.String))
-            read = self._read_texts(texts.str.normalize("NFKC").str.replace("−", "-").str.replace_all("’", "'"))
+            plain = texts.str.normalize("NFKC").str.replace_many(["−", "’"], ["-", "'"])
+            # Accounts write a negative as (1.5) or 1.5-.
+            read = self._read_texts(plain.str.replace(r"^\((.+)\)$|^([0-9].*)-$", "-${1}${2}"))
             values[rest] = read[codes]
             bad[rest] = (np.isnan(read) & ~is_blank(texts).to_numpy())[codes]
         return values, bad

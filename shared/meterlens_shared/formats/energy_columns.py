@@ -210,13 +210,11 @@ def _shown(table: Table, measure: Measure) -> str:
 def _multiplier(table: Table, key: str | None, options: ReadOptions) -> str | None:
     if key is None or options.apply_multiplier is False:
         return None
-    if options.apply_multiplier is None and options.values != "register":
-        if not all(
-            frame[key].cast(pl.String).str.contains(r"^\s*(?:1(?:[.,]0*)?)?\s*$").all() for frame in table.batches()
-        ):
-            cause = f"The values may or may not have been multiplied by {quoted(table.names[key])} already."
-            cure = "true or false, or `values` to register for a running total"
-            raise OptionNeeded(cause, "apply_multiplier", cure, ["true", "false"])
+    ones = (frame[key].cast(pl.String).str.contains(r"^\s*(?:1(?:[.,]0*)?)?\s*$").all() for frame in table.batches())
+    if options.apply_multiplier is None and options.values != "register" and not all(ones):
+        cause = f"The values may or may not have been multiplied by {quoted(table.names[key])} already."
+        cure = "true or false, or `values` to register for a running total"
+        raise OptionNeeded(cause, "apply_multiplier", cure, ["true", "false"])
     return key
 
 

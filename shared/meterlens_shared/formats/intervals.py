@@ -36,6 +36,7 @@ class IntervalMaker:
     ) -> None:
         self.options, self.journal, self.stored_step = options, journal, stored_step
         self._varying = 0
+        self.last_step: int | None = None
         self._like_registers: list[str] = []
 
     def intervals(self, meter: str, stream: Stream, values: Values) -> Placed | None:
@@ -78,6 +79,7 @@ class IntervalMaker:
         values = superseding(values, *repeats(values.time), self.options, self.journal)
         time, is_end, zone = values.time, stream.stamp_is_end, self.options.timezone or "UTC"
         step = self._step(meter, stream, np.diff(time))
+        self.last_step = step if len(time) > 1 else self.last_step
         if step >= DAY_S - HOUR_S:
             zone = zone if has_local or self.options.timezone else "UTC"
             wall = time + utc_offsets(time, zone)
@@ -106,7 +108,7 @@ class IntervalMaker:
             return stored
         if step and not spans.has_rhythm(steps, step) and steps.min() >= 60 and not (steps % steps.min()).any():
             return int(steps.min())
-        if not (step := step or stored):
+        if not (step := step or stored or self.last_step):
             cause = f"Meter {meter!r} has a single reading, which does not show how long its interval is."
             raise OptionNeeded(cause, "interval_minutes", "that length")
         return step
@@ -155,7 +157,9 @@ class IntervalMaker:
         old, new = repeats(values.time)
         before, after = values.value[np.maximum(old - 1, 0)], values.value[np.minimum(new + 1, len(values) - 1)]
         # The old meter's last reading and the new one's first may share a time.
-        exchange = (new == old + 1) & (values.value[new] <= after) & (after < before) & (before <= values.value[old])
+        last_rise, first_rise = values.value[old] - before, after - values.value[new]
+        apart = np.abs(values.value[new] - values.value[old]) > 100 * (last_rise + first_rise)
+        exchange = (new == old + 1) & (last_rise >= 0) & (first_rise >= 0) & apart & (last_rise + first_rise > 0)
         values = superseding(values, old[~exchange], new[~exchange], self.options, self.journal)
         if not registers.mostly_rises(values.value):
             raise needs_values(f"The values of meter {meter!r} fall too often for a register.")
@@ -175,5 +179,5 @@ class IntervalMaker:
             for at in events
         )
         self.journal.remark(self.journal.receipt.register_events, last.place[events], reasons)
-        kwh = scaled(rise * last.multiplier, stream.exponent).round(9)
+        kwh = scaled(rise * last.multiplier, stream.exponent).round(10)
         return Placed(first.time, last.time, kwh, np.maximum(first.quality, last.quality), last.place)[known]

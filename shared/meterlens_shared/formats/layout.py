@@ -13,7 +13,7 @@ from meterlens_shared.formats.refusals import OptionNeeded, listed, quoted
 from meterlens_shared.formats.slots import Slots
 from meterlens_shared.formats.table import Table
 from meterlens_shared.formats.time_columns import Timing
-from meterlens_shared.formats.words import fold
+from meterlens_shared.formats.words import fold, unit_in
 from meterlens_shared.schemas.imports import ColumnUse, ReadOptions
 
 LABEL_JOINT = "\x1f"
@@ -48,12 +48,12 @@ class Layout:
 
 
 def number_columns(table: Table, keys: list[str]) -> list[str]:
-    """Those whose first cells are mostly numbers, or all blank."""
+    """Those whose name has a unit, or whose first cells are mostly numbers or all blank."""
     filled = {key: table.sample[key].filter(~is_blank(table.sample[key])) for key in keys}
     return [
         key
         for key, cells in filled.items()
-        if 2 * cells.str.normalize("NFKC").str.contains(NUMBER_LIKE).sum() >= len(cells)
+        if unit_in(table.names[key]) or 2 * cells.str.normalize("NFKC").str.contains(NUMBER_LIKE).sum() >= len(cells)
     ]
 
 
@@ -88,7 +88,7 @@ def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: st
         raise OptionNeeded(f"No column is known to name the {noun}.", f"{noun}_id", f"the {noun}'s id{also}")
     # Rows that repeat their times, and differ in some other column, are several series and no corrections.
     identity = [*layout.timing.keys, *layout.labels, *([layout.owner] if layout.owner else [])]
-    sample = table.sample.unique([key for key in table.names], maintain_order=True)
+    sample = table.sample.unique(list(table.names), maintain_order=True)
     times = sample.n_unique(identity)
     for key in spare if times <= 0.6 * len(sample) and len(sample) >= 4 else []:
         if sample[key].n_unique() <= len(sample) / 2 and sample.n_unique([*identity, key]) >= 0.9 * len(sample):

@@ -94,7 +94,7 @@ def _apply_event(day: _Day | None, fields: list[str]) -> None:
 def _records(document: Document, progress: Progress) -> Iterator[tuple[int, list[str]]]:
     line, separator = 0, None
     for block, share in blocks(document.path, document.reading.encoding or "utf-8", BLOCK_CHARACTERS):
-        separator = separator or separator_of(block.split("\n", 3)[:3])
+        separator = separator or separator_of(block.split("\n", 20)[:20])
         for row in csv.reader(io.StringIO(block), delimiter=separator):
             line += 1
             if any(fields := [field.strip() for field in row]):
@@ -150,6 +150,10 @@ def read_nem12(document: Document, intake: Intake, progress: Progress) -> None:
                     _apply_event(day, fields)
                 case "100" | "500" | "900":
                     pass
+                case _ if series is None and kind != "300":
+                    intake.journal.remark(
+                        intake.journal.receipt.skipped, [first_place + line], "above the first record"
+                    )
                 case _:
                     raise ValueError(f"a record {quoted(kind)} has no place here")
         except ValueError as error:

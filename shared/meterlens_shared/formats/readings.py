@@ -19,13 +19,14 @@ from meterlens_shared.formats.parts import Document, read_parts
 from meterlens_shared.formats.refusals import NoData
 from meterlens_shared.formats.spans import usual_step
 from meterlens_shared.formats.spool import Spool
-from meterlens_shared.formats.table import find_table, header_above_times
+from meterlens_shared.formats.table import find_series_table
 from meterlens_shared.formats.table_values import TableValues
 from meterlens_shared.schemas.imports import Gap, PreviewRow, ReadingsReceipt, ReadOptions, SeriesReceipt
 from meterlens_shared.series import HOUR_S, Channel, Intervals, Quality
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
 PREVIEW_ROWS = 12
+Meter = tuple[str, list[tuple[Stream, Values]]]
 # A mean power is implausible above the floor and so many times the meter's 90th percentile, or above the ceiling.
 # Among 429 Swiss homes the highest real ratio is 126.
 SPIKE_RATIO, SPIKE_FLOOR_KW, CEILING_KW = 200, 50, 1e10
@@ -80,7 +81,7 @@ class Readings:
         read_parts(path, scratch, options, self._journal, lambda share: progress(0.7 * share), self._read_part)
 
         maker, total, done = IntervalMaker(options, self._journal, stored_step), self.receipt.values_used, 0
-        for meter_id, streams in self._intake.by_owner():
+        for meter_id, streams in _longer_first(self._intake.by_owner()):
             self._add_meter(meter_id, streams, maker)
             done += sum(len(values) for _, values in streams)
             progress(0.7 + 0.3 * done / total)
@@ -98,7 +99,7 @@ class Readings:
 
     def _read_part(self, part: Grid | Document, progress: Progress) -> None:
         if isinstance(part, Grid):
-            table = find_table(part, header_above_times)
+            table = find_series_table(part)
             layout = energy_layout(table, self._options, self._journal)
             TableValues(table.begun(self._journal), layout, self._options, self._intake).read(progress)
         elif part.reading.format == "nem12":
@@ -108,7 +109,7 @@ class Readings:
 
     def _add_meter(self, meter_id: str, streams: list[tuple[Stream, Values]], maker: IntervalMaker) -> None:
         found: dict[str, dict[str, Placed]] = defaultdict(dict)
-        for stream, values in _in_one_unit(streams):
+        for stream, values in _in_one_unit(sorted(streams, key=lambda pair: -len(pair[1]))):
             if intervals := maker.intervals(meter_id, stream, values):
                 if stream.name in found[stream.channel]:
                     intervals = self._preferred(found[stream.channel][stream.name], intervals)
@@ -202,3 +203,15 @@ def _in_one_unit(streams: list[tuple[Stream, Values]]) -> list[tuple[Stream, Val
             group = [(common, values[np.argsort(values.place, kind="stable")])]
         joined += group
     return joined
+
+
+def _longer_first(meters: Iterator[Meter]) -> Iterator[Meter]:
+    """Brings forward the first meter with several readings, whose interval serves those that have only one."""
+    singles = []
+    for meter in meters:
+        if len(singles) == MAX_LISTED or any(len(values) > 1 for _, values in meter[1]):
+            yield meter
+            break
+        singles.append(meter)
+    yield from singles
+    yield from meters

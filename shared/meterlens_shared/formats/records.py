@@ -133,7 +133,7 @@ class RecordFile:
         fields = _fields_among(table.names, self._shape)
         if missing := [name for name in self._shape.required if name not in fields]:
             raise NoData(
-                f"A file of {self.receipt.kind} needs {listed(missing)}. Its columns are {listed(table.names.values())}."
+                f"{self.receipt.kind.capitalize()} need {listed(missing)}. The file has {listed(table.names.values())}."
             )
         table = table.begun(self.journal)
         frame, types = self._data_rows(table, progress), self._shape.required | self._shape.optional

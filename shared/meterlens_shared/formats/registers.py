@@ -80,4 +80,5 @@ def register_steps(times: np.ndarray, values: np.ndarray) -> Steps:
     rolled_over = (rise < 0) & (wrapped <= np.minimum(ROLLOVER_RATES * rate * seconds, full / 10))
     jumps = (rise > JUMP_RATES * rate * seconds) & (rise > 100)
     rise = np.where(rolled_over, wrapped, np.where((rise < 0) | jumps | (seconds == 0), np.nan, rise))
-    return Steps(rise, rolled_over)
+    # Subtracting large totals leaves noise in the last digits.
+    return Steps(rise.round(13 - int(np.log10(full.max()))), rolled_over)

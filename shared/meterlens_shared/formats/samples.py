@@ -30,7 +30,7 @@ from meterlens_shared.formats.readings import widen_span
 from meterlens_shared.formats.refusals import NoData, OptionNeeded, listed, quoted
 from meterlens_shared.formats.spool import Spool
 from meterlens_shared.formats.stamps import utc_seconds
-from meterlens_shared.formats.table import Table, find_table, header_above_times
+from meterlens_shared.formats.table import Table, find_series_table
 from meterlens_shared.formats.table_values import TableValues
 from meterlens_shared.formats.time_columns import find_timing
 from meterlens_shared.formats.words import fold, unit_in
@@ -91,7 +91,7 @@ class SampleFile:
     def _read_part(self, part: Grid | Document, progress: Progress) -> None:
         if isinstance(part, Document):
             raise NoData(f"The file is no table of {self._kind}. Green Button and NEM12 are imported as readings.")
-        table = find_table(part, header_above_times)
+        table = find_series_table(part)
         layout = self._layout(table)
         TableValues(table.begun(self._journal), layout, self._options, self._intake).read(progress)
 

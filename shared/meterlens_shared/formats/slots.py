@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from meterlens_shared.formats import words
-from meterlens_shared.formats.stamps import CLOCK, read_stamps
+from meterlens_shared.formats.stamps import read_stamps
 from meterlens_shared.formats.table import MIN_NUMBERED_COLUMNS
+from meterlens_shared.formats.written_time import CLOCK
 from meterlens_shared.formats.zones import instants, require_zone
 from meterlens_shared.schemas.imports import ReadOptions
 from meterlens_shared.series import DAY_S, HOUR_S

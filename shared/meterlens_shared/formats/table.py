@@ -3,19 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, takewhile
 
 import numpy as np
 import polars as pl
 
 from meterlens_shared.formats import words
-from meterlens_shared.formats.cells import NUMBER_LIKE, as_text, is_blank
+from meterlens_shared.formats.cells import NUMBER_LIKE, WITH_UNIT, as_text, is_blank
 from meterlens_shared.formats.grid import Grid
 from meterlens_shared.formats.journal import Journal, Progress
 from meterlens_shared.formats.refusals import NoData
-from meterlens_shared.formats.stamps import DATE, stamp_parts
+from meterlens_shared.formats.stamps import stamp_parts
 from meterlens_shared.formats.words import fold
+from meterlens_shared.formats.written_time import DATE
 from meterlens_shared.schemas.imports import Receipt
 
 HEAD_ROWS = 300
@@ -41,15 +42,34 @@ class Table:
     header: list[str]
     overflow: str | None  # the column after the last, which is empty in a sound row
     first_place: int = 0
+    cell_units: dict[str, str] = field(default_factory=dict)
 
     def batches(self, progress: Progress = lambda _: None) -> Iterator[pl.DataFrame]:
         """The rows below the header. `line` is each one's place."""
         skip = len(self.above)
         for frame, share in self.grid.batches():
             if len(frame) > skip:
-                yield frame.slice(skip).with_columns(pl.col("line") + self.first_place)
+                yield self._without_units(frame.slice(skip)).with_columns(pl.col("line") + self.first_place)
             skip = max(skip - len(frame), 0)
             progress(share)
+
+    def with_units_named(self) -> "Table":
+        """Moves a unit that stands in the cells, as in `0.5 kWh`, into its column's name."""
+        found = {key: self.sample[key].str.extract(WITH_UNIT).drop_nulls() for key in self.names}
+        units = {key: cells[0] for key, cells in found.items() if cells.n_unique() == 1}
+        units = {
+            key: unit for key, unit in units.items() if words.unit_in(self.names[key]) in (None, words.unit_in(unit))
+        }
+        names = self.names | {
+            key: f"{self.names[key]} {unit}" for key, unit in units.items() if unit not in self.names[key]
+        }
+        table = replace(self, names=names, cell_units=units)
+        return replace(table, sample=table._without_units(self.sample))
+
+    def _without_units(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(
+            as_text(frame[key]).str.strip_suffix(unit).str.strip_chars() for key, unit in self.cell_units.items()
+        )
 
     def begun(self, journal: Journal[Receipt]) -> "Table":
         """Enters the table in the receipt."""
@@ -87,6 +107,10 @@ class Table:
         return cells.select(reason).to_series()
 
 
+def find_series_table(grid: Grid) -> Table:
+    return find_table(grid, _header_above_times).with_units_named()
+
+
 def _head(grid: Grid) -> pl.DataFrame:
     frames: list[pl.DataFrame] = []
     for frame, _ in grid.batches():
@@ -99,14 +123,16 @@ def _head(grid: Grid) -> pl.DataFrame:
     return pl.DataFrame([column if column.name == "line" else as_text(column) for column in head])
 
 
-def header_above_times(rows: Rows) -> Header:
+def _header_above_times(rows: Rows) -> Header:
     """The header over the longest stretch of rows that have a date and a number."""
     texts = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
     dates = (stamp_parts(texts) & DATE > 0).reshape(len(rows), -1).sum(axis=1)
-    numbers = texts.str.contains(NUMBER_LIKE).to_numpy().reshape(len(rows), -1).sum(axis=1)
+    numbers = texts.str.contains(f"{NUMBER_LIKE}|{WITH_UNIT}").to_numpy().reshape(len(rows), -1).sum(axis=1)
     filled = (~is_blank(texts)).to_numpy().reshape(len(rows), -1).sum(axis=1)
     counting = [_counts_up(row) for row in rows]
-    is_header = (filled >= 2) & (dates == 0) & ((numbers == 0) | counting)
+    is_header = (filled >= 2) & (dates == 0) & ((numbers == 0) | counting) | [_has_side_table(row) for row in rows]
+    units_only = (filled == 1) & (dates + numbers == 0) & np.append(False, is_header[:-1])
+    is_header[units_only] = [bool(words.unit_in("".join(rows[row]))) for row in np.flatnonzero(units_only)]
     # A date may be written as a number, so two numbers make a row of data too.
     is_data = ~is_header & (numbers >= 1) & (dates + numbers >= 2)
 
@@ -134,6 +160,13 @@ def header_above_times(rows: Rows) -> Header:
     if stacked:
         return Header(first := int(np.flatnonzero(is_header)[0]), first + 1)
     raise NoData("The file has no table of times and numbers under a header.")
+
+
+def _has_side_table(row: list[str]) -> bool:
+    """Whether names, one of them of a time, come before an empty cell with more beyond it."""
+    names = list(takewhile(bool, row))
+    is_wordy = 2 <= len(names) < sum(map(bool, row)) and not any(re.search(r"\d\d", name) for name in names)
+    return is_wordy and any(words.TIME.fullmatch(fold(name)) for name in names)
 
 
 def _counts_up(row: list[str]) -> bool:

@@ -104,7 +104,8 @@ class TableValues:
 
     def _fault(self, row: dict[str, object]) -> str:
         if not row["time_ok"]:
-            return f"{quoted(' '.join(str(row[key] or '') for key in self.layout.timing.keys))} is not a time from 1971 to 2199"
+            written = " ".join(str(row[key] or "") for key in self.layout.timing.keys)
+            return f"{quoted(written)} is not a time from 1971 to 2199"
         if self.table.overflow and re.search("[0-9]", str(row[self.table.overflow])):
             return "the row has more cells than the header; a decimal comma needs quotes in a file of commas"
         return id_faults(as_text(pl.Series([row[self.layout.owner or ""]]))).item()

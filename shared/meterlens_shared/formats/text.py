@@ -18,7 +18,9 @@ def encoding_of(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(SAMPLE_BYTES) + file.readline(MAX_ROW_BYTES)
         sample += file.read(len(sample) % 2 if b"\0" in sample else 0)
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
+    # Nothing else is valid UTF-8 by chance, though a few letters can look more natural in another encoding.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:
         raise _not_text("a known encoding")
     return match.encoding.replace("_", "-")

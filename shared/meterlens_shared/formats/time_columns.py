@@ -12,18 +12,10 @@ from meterlens_shared.formats.cells import distinct
 from meterlens_shared.formats.intake import NO_LENGTH
 from meterlens_shared.formats.refusals import OptionNeeded, listed, quoted
 from meterlens_shared.formats.slots import slot_length, slot_times
-from meterlens_shared.formats.stamps import (
-    CLOCK,
-    DATE,
-    OFFSET,
-    Stamps,
-    range_sides,
-    read_stamps,
-    settle_day_first,
-    stamp_parts,
-)
+from meterlens_shared.formats.stamps import Stamps, range_sides, read_stamps, settle_day_first, stamp_parts
 from meterlens_shared.formats.table import Table
 from meterlens_shared.formats.words import fold
+from meterlens_shared.formats.written_time import CLOCK, DATE, OFFSET
 from meterlens_shared.schemas.imports import ReadOptions
 from meterlens_shared.series import DAY_S, HOUR_S
 
@@ -263,6 +255,15 @@ def _with_habits(timing: Timing, date: _Found, stamp: _Found, end: _Found | None
         return timing
     is_end = options.stamp == "end" if options.stamp else stamp.is_end or bool((clocks == DAY_S).any())
     # 23:30 and then 00:00 under the same date.
-    closes = (days[1:] == days[:-1]) & (clocks[1:] == 0) & (clocks[:-1] >= 23 * HOUR_S)
-    closes_day = bool(closes.any()) and (is_end or timing.clock is not None) and np.median(np.diff(clocks)) > 0
+    closes = (
+        (days[1:] == days[:-1])
+        & (clocks[1:] * clocks[:-1].astype(int) == 0)
+        & (clocks[1:] + clocks[:-1] >= 23 * HOUR_S)
+    )
+    closes_day = (
+        bool(closes.any())
+        and (is_end or (timing.clock is not None and len(set(clocks)) > 2))
+        and not (clocks == DAY_S).any()
+    )
+    is_end |= closes_day and options.stamp is None
     return replace(timing, is_end=is_end, dates_only=dates_only, midnight_closes_day=bool(closes_day))

@@ -18,6 +18,7 @@ def fold(text: str) -> str:
     text = unicodedata.normalize("NFKD", text[:200])
     text = "".join(letter for letter in text if not unicodedata.combining(letter))
     text = re.sub(r"(?=kW|kV)|(?<=[a-z]{2})(?=[A-Z])|\bw/", " ", text).casefold()
+    text = re.sub(r"(?<![a-z])([kmg])[ _.-](?=w[ _.-]?h?(?![a-z])|var?h?\b)", r"\1", text)
     text = re.sub(
         r"[$€£¥%]", " cost ", re.sub(r"\ba\+|\+a\b", " import ", re.sub(r"\ba-(?!\w)|(?<!\w)-a\b", " export ", text))
     )
@@ -54,7 +55,8 @@ REGISTER = _words(
 )
 SURELY_REGISTER = _words("cumulative", "zahlerstand zaehlerstand meterstand 示值 示数 表码 底度 累计")
 TARIFF = _words(
-    rf"(?:off|on|mid)?_peak shoulder day night t\d [eb]\d (?:tariff?|rate)_\d [hn]t h[pc] f[1-3] controlled_load_\d? {_obis('[12]', '[1-9]')}",
+    r"(?:off|on|mid)?_peak shoulder day night t\d [eb]\d (?:tariff?|rate)_\d [hn]t h[pc] f[1-3] "
+    rf"controlled_load_\d? {_obis('[12]', '[1-9]')}",
     "hochtarif niedertarif 尖 峰 平(?!均) 谷",
 )
 TOTAL = _words(rf"total\w* sum\w* gesamt\w* totaal {_obis('[12]', '0')}", "总 合计")
@@ -90,9 +92,11 @@ METER = [
         r"meter ?id",
         r"(?:\w+ )?(?:mpan|mprn|mpxn|nmi|icp|pod|cups|ean|prm|pdl|esi ?id|zahlpunkt|zaehlpunkt)(?: \w+)?"
         r"|(?:meter(?:ing)?|usage|service|supply) point(?: id| number)?|计量点(?:编号|号)?(?: id)?",
-        r"(?:meter|device)(?: serial)?(?: ?(?:id|no|nr|num|number|name|ref|code))?|serial(?: no| number)?|msn|lclid"
+        r"(?:meter|device)(?: serial)?(?: ?(?:id|no|nr|num|number|name|ref|code))?|serial(?: no| number)?"
+        r"|msn|lclid"
         r"|za(?:e)?hler(?:nummer)?|(?:电能?表)?(?:资产编?号|表号|表计编号)|电能?表(?:编?号|地址)?(?: id)?",
-        r"(?:account|customer|household|house|home|site|premise|building) ?(?:id|no|number)?|户号|(?:用户|客户)(?:编号|号)(?: id)?",
+        r"(?:account|customer|household|house|home|site|premise|building) ?(?:id|no|number)?"
+        r"|户号|(?:用户|客户)(?:编号|号)(?: id)?",
     )
 ]
 
@@ -140,7 +144,7 @@ _PREFIXES = {"": -3, "k": 0, "kilo": 0, "千": 0, "万千": 1, "万 k": 1, "m": 
 _ENERGY_UNIT = re.compile(
     r"\b(万 k|[kmg]?)w ?h(?:rs?|s)?\b|\b(kilo|mega|giga|) ?watt ?hours?\b|(万千|[千兆]?)瓦小?时|\b度\b"
 )
-_POWER_UNIT = re.compile(r"\b(万 k|[kmg]?)w\b|\b(kilo|mega|giga|)watts?\b|(万千|[千兆]?)瓦")
+_POWER_UNIT = re.compile(r"\b(万 k|[kmg]?)w\b|\b(kilo|mega|giga|) ?watts?\b|(万千|[千兆]?)瓦")
 
 
 def unit_in(text: str | Unit) -> Scale | None:

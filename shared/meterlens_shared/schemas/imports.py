@@ -38,9 +38,9 @@ class ReadOptions(Schema):
     """The decimal mark."""
     time_column: Text | None = None
     meter_column: Text | None = None
-    import_columns: Columns = []
+    import_columns: Columns = Field(default_factory=list)
     """The columns of energy taken from the grid, which are summed. For power or weather, the one column of values."""
-    export_columns: Columns = []
+    export_columns: Columns = Field(default_factory=list)
     """The columns of energy fed into the grid, which are summed."""
     interval_minutes: int | None = Field(None, ge=1, le=1440)
     """The length of each interval."""
@@ -76,7 +76,7 @@ class Interpretation(Schema):
     separator: str | None = None
     header_line: int | None = None
     shape: Literal["long", "wide"] | None = None
-    columns: list[ColumnUse] = []
+    columns: list[ColumnUse] = Field(default_factory=list)
     decimal: Literal["point", "comma"] | None = None
     day_first: bool | None = None
     timezone: str | None = None
@@ -94,7 +94,7 @@ class Remark(Schema):
 
 class Remarks(Schema):
     count: int = 0
-    items: list[Remark] = []
+    items: list[Remark] = Field(default_factory=list)
     """The first 1,000 found."""
 
 
@@ -108,7 +108,7 @@ class Gap(Schema):
 class Gaps(Schema):
     count: int = 0
     hours: float = 0
-    items: list[Gap] = []
+    items: list[Gap] = Field(default_factory=list)
     """The first 1,000 found."""
 
 
@@ -121,8 +121,8 @@ class Receipt(Schema):
 
     kind: Literal[SeriesKind, RecordKind]
     dry_run: bool = False
-    interpretation: list[Interpretation] = []
-    warnings: list[str] = []
+    interpretation: list[Interpretation] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
     rows: int = 0
     """Rows of data: not titles, headers or footnotes."""
     customers_created: int = 0
@@ -170,7 +170,7 @@ class ReadingsReceipt(SeriesReceipt):
     import_kwh: float = 0
     export_kwh: float = 0
     intervals: int = 0
-    interval_minutes: list[float] = []
+    interval_minutes: list[float] = Field(default_factory=list)
     """The usual length of an interval, for each length that some meter has."""
     new: int = 0
     unchanged: int = 0
@@ -185,5 +185,5 @@ class ReadingsReceipt(SeriesReceipt):
     register_events: Remarks = Field(default_factory=Remarks)
     """Rollovers and exchanges."""
     gaps: Gaps = Field(default_factory=Gaps)
-    preview: list[PreviewRow] = []
+    preview: list[PreviewRow] = Field(default_factory=list)
     """The first intervals."""

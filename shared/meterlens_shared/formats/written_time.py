@@ -1,0 +1,104 @@
+"""One date or time, as people write it."""
+
+import re
+import unicodedata
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+from meterlens_shared.series import DAY_S, HOUR_S
+
+DATE, CLOCK, OFFSET = 1, 2, 4
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
+_DATES = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"(?P<year>\d{4}|\d\d(?=年))[-/.年] ?(?P<month>\d\d?|[a-z]{3})[-/.月] ?(?P<day>\d\d?)[日.]?",
+        rf"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?{_YEAR}\.?",
+        rf"{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}:?",
+        rf"{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?:\.0$)?(?!\d\d(?:\D|$))",
+    )
+]
+_WEEKDAY = re.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? +")
+_SPREADSHEET_DAY_ZERO = re.compile(r"1899-12-3[01] |1900-01-01 (?=00:00)")
+_ZONE = r"""\s?(?P<utc>z|utc|gmt)? \s?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?
+    (?:\s?\(?[a-z]{1,3}[tz]\)?|\[.*\]|\suhr)?"""
+_CLOCK = r"""(?P<noon>上午|下午)?\s? (?P<h>\d\d?)
+    (?:%s(?P<m>\d\d)分?(?:[:.]?(?P<s>\d\d?(?:[.,]\d+)?)秒?)? | [时点] | (?=\s?[ap]m)) \s?(?:(?P<half>[ap])\.?m\.?)?"""
+# Without a date before it, 10.30 or 1030 is a number.
+_CLOCK_ALONE = re.compile(_CLOCK % "[:h时点]" + _ZONE, re.ASCII | re.VERBOSE)
+_CLOCK_AFTER_DATE = re.compile(rf"(?:[\st,_-]*{_CLOCK % '[:h时点.]?'})?{_ZONE}", re.ASCII | re.VERBOSE)
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+class Written(NamedTuple):
+    seconds: int = 0  # the date plus the clock, less the offset
+    clock: int = 0  # seconds from midnight
+    has: int = 0  # the sum of DATE, CLOCK and OFFSET, for those given; 0 for what is no time
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text[:80]).lower()
+    return text[weekday.end() :] if (weekday := _WEEKDAY.match(text)) else text
+
+
+def _date_in(text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.match(text) for pattern in _DATES)), None)
+
+
+def possible_orders(text: str) -> set[bool] | None:
+    """The values of `day_first` that make it a date. None where that makes no difference."""
+    match = _date_in(_plain(text))
+    if not match or "first" not in match.re.groupindex or int(match["first"]) == int(match["second"]):
+        return None
+    # Nobody writes the month first with dots.
+    orders = {True} if match["mark"] == "." else {True, False}
+    return {order for order in orders if read_written(text, order).has} or None
+
+
+def has_year_last(text: str) -> bool:
+    return bool(_DATES[1].match(_plain(text)))
+
+
+def _days(parts: dict[str, str], day_first: bool | None) -> int:
+    if "first" in parts:
+        parts["day"], parts["month"] = (parts["first"], parts["second"])[:: 1 if day_first else -1]
+    year, month = int(parts["year"]), parts["month"]
+    year += 0 if year >= 100 else 2000 if year < 71 else 1900
+    return (
+        date(year, int(month) if month.isdigit() else _MONTHS.index(month) + 1, int(parts["day"])).toordinal() - _EPOCH
+    )
+
+
+def _clock_s(match: re.Match[str]) -> int:
+    hour, minute, second = int(match["h"]), int(match["m"] or 0), round(float((match["s"] or "0").replace(",", ".")))
+    if (half := match["half"] or match["noon"]) and hour <= 12:
+        hour = hour % 12 + 12 * (half in ("p", "下午"))
+    if minute > 59 or second > 60 or (clock := hour * HOUR_S + minute * 60 + second) > DAY_S:
+        raise ValueError
+    return clock
+
+
+@lru_cache(maxsize=2**17)
+def read_written(text: str, day_first: bool | None) -> Written:
+    text = _plain(text)
+    if day_zero := _SPREADSHEET_DAY_ZERO.match(text):
+        # A spreadsheet keeps a time of day as a moment on its day zero, and 24:00 on the next.
+        text = "24:00" if text.startswith("1900") else text[day_zero.end() :]
+    dated = _date_in(text)
+    match = _CLOCK_AFTER_DATE.fullmatch(text, dated.end()) if dated else _CLOCK_ALONE.fullmatch(text)
+    if not match:
+        return Written()
+    try:
+        days = _days(dated.groupdict(), day_first) if dated else 0
+        clock = _clock_s(match) if match["h"] else 0
+    except ValueError:
+        return Written()
+    offset = int(match["hours"] or 0) * HOUR_S + int(match["minutes"] or 0) * 60
+    has = DATE * bool(dated) + CLOCK * bool(match["h"]) + OFFSET * bool(match["utc"] or match["sign"])
+    seconds = days * DAY_S + clock + (offset if match["sign"] == "-" else -offset)
+    return Written(seconds, clock, has) if offset <= 14 * HOUR_S else Written()
