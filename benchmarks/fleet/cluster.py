@@ -1,0 +1,84 @@
+"""An installation on PostgreSQL whose workers are hosts of their own, and what each host uses."""
+
+import json
+import os
+import secrets
+import signal
+import sys
+from pathlib import Path
+
+from meterlens_cli.client import Client
+from meterlens_shared.platform import Platform
+from meterlens_shared.settings import SERVICES, Settings
+from tests.deploy.hosts import Host, is_up, run, start_postgres, start_redis, wait_until
+
+METERLENS = [sys.executable, "-m", "meterlens_cli"]
+POSTGRES_OPTIONS = ["-c", "max_connections=300", "-c", "shared_buffers=512MB"]  # those of docker-compose.yml
+# The worker gets a temporary folder and a name of its own. All else that it sees of the machine's disk is code.
+APART = ["unshare", "--mount", "--uts", "sh", "-c"]
+OWN_DISK = 'mount -t tmpfs tmpfs "$TMPDIR" && cd "$TMPDIR" && hostname "$0" && exec "$@"'
+
+
+def cpu_seconds(host: Host) -> float:
+    """Of the host's processes, with their children that have ended."""
+    ticks = 0
+    for pid in host.pids():
+        try:
+            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def machine_cpu_seconds() -> float:
+    """All that the cores have done, for anyone."""
+    user, nice, system, _idle, _waiting, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+
+
+class Cluster:
+    def __init__(self, folder: Path, number: int) -> None:
+        self.folder = folder / f"cluster-{number}"
+        self.folder.mkdir()
+        names = ("postgres", "redis", "front", "worker-a", "worker-b")
+        self.hosts = [Host(f"{name}-{number}", 10 * number + at) for at, name in enumerate(names)]
+        self.postgres, self.redis, self.front, *self.workers = self.hosts
+        password = secrets.token_hex(16)
+        start_postgres(self.postgres, self.folder, password, POSTGRES_OPTIONS)
+        start_redis(self.redis, self.folder, ["redis-server", "--appendonly", "yes", "--requirepass", password])
+        urls = {
+            "database_url": f"postgresql://meterlens:{password}@{self.postgres.address}/meterlens",
+            "redis_url": f"redis://:{password}@{self.redis.address}",
+        }
+        ports = {service: 8001 + at for at, service in enumerate(SERVICES)}
+        settings = urls | {"admin_key": password, "internal_secret": password, "worker_processes": "1"}
+        settings["service_urls"] = json.dumps({name: f"http://127.0.0.1:{port}" for name, port in ports.items()})
+        self.env = os.environ | {f"METERLENS_{name.upper()}": value for name, value in settings.items()}
+        self.env["TMPDIR"] = str(folder)
+        run(*METERLENS, "migrate", env=self.env)
+        for service, port in ports.items():
+            self._start(self.front, service, [*METERLENS, "run", service, "--port", port])
+        self.gateway = self._start(self.front, "gateway", [*METERLENS, "run", "gateway", "--host", "0.0.0.0"])
+        self.start_worker(self.workers[0])
+        url = f"http://{self.front.address}:8000"
+        wait_until(lambda: is_up(f"{url}/readyz"), "every part to be ready")
+        self.client, self.platform = Client(url, password), Platform(Settings(**urls))
+
+    def _start(self, host: Host, name: str, command: list) -> int:
+        return host.start(command, self.folder / f"{name}.log", env=self.env).pid
+
+    def start_worker(self, host: Host) -> None:
+        self._start(host, host.name, [*APART, OWN_DISK, host.name, *METERLENS, "run", "worker"])
+
+    def kill_worker(self, host: Host) -> None:
+        for pid in host.pids():
+            os.kill(pid, signal.SIGKILL)
+
+    def sql(self, statement: str) -> list:
+        with self.platform.records.read() as connection:
+            result = connection.exec_driver_sql(statement)
+            return result.all() if result.returns_rows else []

@@ -1,0 +1,40 @@
+"""A synthetic fleet: the demo's homes, which come in through the API, and copies of them made inside PostgreSQL."""
+
+from benchmarks.fleet.cluster import Cluster
+from meterlens_cli.demo.filling import HOMES
+from meterlens_shared.series import DAY_S
+from meterlens_shared.store.tables.records import customers, meters, tenures
+from meterlens_shared.store.tables.series import extents, readings
+
+DAYS = 35  # of half-hourly readings, in each copy
+COPY_ID = "'copy-' || lpad(number::text, 8, '0')"
+
+
+def copy_id(number: int) -> str:
+    return f"copy-{number:08}"
+
+
+def grow(cluster: Cluster, size: int) -> None:
+    first_day = cluster.sql("SELECT max(day) FROM readings")[0][0] - DAYS + 1
+    for table, owner, kept in (
+        (customers, "id", "true"),
+        (meters, "id", "true"),
+        (tenures, "meter_id", "true"),
+        (readings, "meter_id", f"day >= {first_day}"),
+        (extents, "owner_id", "kind = 'readings'"),
+    ):
+        changed = {owner: COPY_ID, "customer_id": COPY_ID, "first_s": str(first_day * DAY_S)}
+        names = table.c.keys()
+        values = ", ".join(changed.get(name, f"home.{name}") for name in names)
+        cluster.sql(f"""
+            INSERT INTO {table.name} ({", ".join(names)}) SELECT {values}
+            FROM generate_series({HOMES}, {size - 1}) AS number
+            JOIN (SELECT *, dense_rank() OVER (ORDER BY {owner}) - 1 AS rank FROM {table.name} WHERE {kept}) AS home
+            ON home.rank = mod(number, {HOMES})""")
+    cluster.sql("VACUUM ANALYZE")
+    cluster.sql("CHECKPOINT")
+
+
+def touch_every_meter(cluster: Cluster) -> None:
+    """As after a night's readings: no cached feature or earlier result holds."""
+    cluster.sql("UPDATE extents SET version = substr(md5(version), 1, 16)")
