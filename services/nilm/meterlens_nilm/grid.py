@@ -1,0 +1,53 @@
+"""Power at any step, to and from the 6 s cells that the networks see.
+
+Cells are counted from 1970, not from a series' start, so a moment falls in the same cell however a series is cut.
+"""
+
+import numpy as np
+
+CELL_S = 6
+COARSEST_STEP_S = 60
+# A meter that reports every minute is sometimes late.
+_LATEST_SAMPLE_S = 90
+# The paper carries the last value across gaps shorter than this.
+BRIDGED_GAP_S = 180
+
+
+def to_cells(time_s: np.ndarray, power_w: np.ndarray, first: int, count: int) -> np.ndarray:
+    """Mean W in each of `count` cells from cell `first`. An empty cell repeats the last, or is NaN in a long gap."""
+    known = ~np.isnan(power_w)
+    cell = (time_s[known] // CELL_S).astype(np.int64) - first
+    samples = np.bincount(cell, minlength=count)
+    mean = np.bincount(cell, power_w[known], count) / np.maximum(samples, 1)
+    position = np.arange(count)
+    latest = np.maximum.accumulate(np.where(samples > 0, position, -BRIDGED_GAP_S))
+    bridged = position - latest <= BRIDGED_GAP_S // CELL_S
+    return np.where(bridged, mean[np.maximum(latest, 0)], np.nan).astype(np.float32)
+
+
+def from_cells(cells_w: np.ndarray, first: int, time_s: np.ndarray, duration_s: np.ndarray) -> np.ndarray:
+    """For each sample, the mean over the cells that it filled. `cells_w` is appliances × cells."""
+    start = (time_s // CELL_S).astype(np.int64) - first
+    stop = np.clip(((time_s + duration_s) // CELL_S).astype(np.int64) - first, start + 1, cells_w.shape[1])
+    total = cells_w.take(start, axis=1)
+    for later in range(1, int((stop - start).max())):
+        total += cells_w.take(start + later, axis=1, mode="clip") * (start + later < stop)
+    return total / (stop - start)
+
+
+def durations(time_s: np.ndarray) -> np.ndarray:
+    """How long each sample of an irregular series stands for, in s. It is 0 for one too far from any other to use.
+
+    A sample lasts until the next, or before a long gap as long as the one before it did.
+    """
+    before, after = np.diff(time_s, prepend=-np.inf), np.diff(time_s, append=np.inf)
+    usable = np.minimum(before, after) <= _LATEST_SAMPLE_S
+    return np.where(usable, np.where(after <= BRIDGED_GAP_S, after, before), 0)
+
+
+def energy_kwh(power_w: np.ndarray, duration_s: np.ndarray) -> np.ndarray:
+    return power_w * (duration_s / 3.6e6)
+
+
+def usual_step_s(duration_s: np.ndarray) -> float:
+    return float(np.median(duration_s))

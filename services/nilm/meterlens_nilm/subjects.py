@@ -1,0 +1,89 @@
+"""Whose data a request may be answered from, and what kind of estimate that data allows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from meterlens_nilm.categories import FEWEST_DAYS_WITH_WEATHER
+from meterlens_nilm.model import METHODS, load_model, shipped_path
+from meterlens_nilm.reliability import reliabilities
+from meterlens_nilm.stored import ApplianceSource, CategorySource, Source
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S
+from meterlens_shared.errors import NotEnoughData
+from meterlens_shared.models import Models
+from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.common import ModelRef, SkippedMeter
+from meterlens_shared.schemas.nilm import Basis, Reliability
+from meterlens_shared.store.customers import get_profiled_household
+from meterlens_shared.store.meters import Tenure, customer_tenures, get_meter, meter_tenures
+
+MODELS = Models("nilm", load_model, "mean_mae_w", higher_is_better=False, shipped=tuple(map(shipped_path, METHODS)))
+
+Opened = TypeVar("Opened", ApplianceSource, CategorySource)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    basis: Basis
+    model: ModelRef
+    sources: Sequence[Source]
+    reliability: dict[str, Reliability]
+    note: str
+    skipped: list[SkippedMeter]
+
+
+def household_tenures(platform: Platform, customer_id: str) -> list[Tenure]:
+    with platform.records.read() as connection:
+        get_profiled_household(connection, customer_id)
+        return customer_tenures(connection, customer_id)
+
+
+def present_tenure(platform: Platform, meter_id: str) -> Tenure:
+    """The time since the meter last changed hands. What came before is another customer's, and is asked of them."""
+    with platform.records.read() as connection:
+        meter, past = get_meter(connection, meter_id), meter_tenures(connection, meter_id)
+        if meter.customer_id is None:
+            return Tenure(meter, past[-1].until_s if past else BEGINNING_S, FOREVER_S)
+        get_profiled_household(connection, meter.customer_id)
+        return past[-1]
+
+
+def estimates(platform: Platform, tenures: list[Tenure], basis: Basis | None, method: str | None = None) -> Estimates:
+    """Without a basis, appliances if any meter allows them, and otherwise categories."""
+    lacks: list[SkippedMeter] = []
+    if basis != "categories":
+        live = MODELS.live(platform, method)
+        fine, skipped = _opened(tenures, lambda tenure: ApplianceSource.open(platform, tenure, live.model.network))
+        if fine:
+            reliability = reliabilities(live.model.card, max(source.step_s for source in fine))
+            note = "Estimated from the mains power alone. See each appliance's reliability."
+            return Estimates("appliances", live.ref, fine, reliability, note, skipped)
+        lacks += skipped
+    if basis != "appliances":
+        coarse, skipped = _opened(tenures, lambda tenure: CategorySource.open(platform, tenure))
+        if coarse:
+            model = ModelRef(method="degree-days", version=0)
+            return Estimates("categories", model, coarse, {}, _category_note(coarse), skipped)
+        lacks += skipped
+    reasons = "; ".join(f"meter {meter.meter_id!r}: {meter.reason}" for meter in lacks[:4])
+    raise NotEnoughData(f"There is nothing to break down: {reasons or 'this customer has no meter'}.")
+
+
+def _opened(tenures: list[Tenure], open_one: Callable[[Tenure], Opened]) -> tuple[list[Opened], list[SkippedMeter]]:
+    sources, skipped = [], []
+    for tenure in tenures:
+        try:
+            sources.append(open_one(tenure))
+        except NotEnoughData as lack:
+            skipped.append(SkippedMeter(meter_id=tenure.meter.id, reason=str(lack)))
+    return sources, skipped
+
+
+def _category_note(sources: list[CategorySource]) -> str:
+    note = "Estimated categories: readings this coarse cannot tell appliances apart."
+    if days := sum(source.split.days_without_weather for source in sources):
+        note += (
+            f" On {days} days, heating and cooling are not told from the other categories: that needs a `site_id` on"
+            f" the meter and that site's weather for the day and for {FEWEST_DAYS_WITH_WEATHER} days in all."
+        )
+    return note

@@ -1,0 +1,20 @@
+"""The nilm service's jobs."""
+
+from meterlens_nilm import service
+from meterlens_nilm.model import Model
+from meterlens_nilm.subjects import MODELS
+from meterlens_shared.fleet import Fleet, fleet_jobs
+from meterlens_shared.job_runner import RunningJob
+from meterlens_shared.schemas.nilm import NilmTrainRequest
+from meterlens_shared.training import Trained, model_jobs, require_train_extra
+
+
+def train(job: RunningJob, request: NilmTrainRequest) -> Trained[Model]:
+    for module in ("torch", "onnx"):
+        require_train_extra(module)
+    from meterlens_nilm.training_job import train_on_store
+
+    return train_on_store(job, request)
+
+
+JOBS = model_jobs(MODELS, NilmTrainRequest, train) | fleet_jobs(Fleet(service.fingerprint, service.fleet_rows))

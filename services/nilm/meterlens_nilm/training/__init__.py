@@ -1,0 +1,1 @@
+"""Training. The networks need torch and onnx, from the `train` extra."""

@@ -1,0 +1,201 @@
+"""Appliance breakdowns."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from meterlens_shared.schemas.common import ModelRef, Page, Schema, SkippedMeter, Summary, Time, example
+from meterlens_shared.schemas.models import TrainRequest
+
+NilmMethod = Literal["gated-unet", "cgan"]
+Basis = Literal["appliances", "categories"]
+Grade = Literal["good", "fair", "weak", "unmeasured"]
+
+# 31 local days can hold a clock change.
+LONGEST_SERIES_S = (31 * 24 + 1) * 3600
+Watts = Annotated[float, Field(ge=-1e6, le=1e6, strict=True)]
+Offset = Annotated[float, Field(ge=0, lt=LONGEST_SERIES_S, strict=True)]
+
+_MODEL = {"method": "gated-unet", "version": 1}
+_RELIABILITY = {"grade": "good", "f1": 0.93, "energy_error": 0.11, "measured_on": "homes never trained on"}
+_WEEK = {"start": "2026-01-08T00:00:00Z", "end": "2026-01-15T00:00:00Z"}
+
+
+class DisaggregationRequest(Schema):
+    """A home's mains power over up to 31 days. Give either `step_s` or `offsets_s`."""
+
+    model_config = example(start="2026-01-15T07:00:00Z", step_s=30, power_w=[180, 2980, 2975, 2970, None, 185])
+
+    start: Time
+    step_s: float | None = Field(None, ge=1, le=60, strict=True)
+    offsets_s: list[Offset] | None = Field(None, max_length=LONGEST_SERIES_S, fail_fast=True)
+    """For an irregular series, each sample's seconds after `start`, rising."""
+    power_w: list[Watts | None] = Field(min_length=1, max_length=LONGEST_SERIES_S, fail_fast=True)
+    """Null is a gap. Negative power, which is export, counts as none."""
+    method: NilmMethod | None = None
+    """By default, that of the live model."""
+
+    @model_validator(mode="after")
+    def _has_times(self) -> Self:
+        if (self.step_s is None) == (self.offsets_s is None):
+            raise ValueError("give either `step_s` or `offsets_s`")
+        if self.offsets_s is not None and len(self.offsets_s) != len(self.power_w):
+            raise ValueError("`offsets_s` must be as long as `power_w`")
+        if self.step_s and self.step_s * len(self.power_w) > LONGEST_SERIES_S:
+            raise ValueError("the series is longer than 31 days; send it in parts")
+        return self
+
+
+class Reliability(Schema):
+    """How well the model did on this appliance against sub-meters, at about this meter's step."""
+
+    grade: Grade
+    """`good`: F1 of 0.8 or more and energy within 25%. `fair`: 0.65 and 40%. Do not show a `weak` one as fact."""
+    f1: float | None
+    energy_error: float | None
+    """As a share of the true energy."""
+    measured_on: str | None
+
+
+class AppliancePower(Schema):
+    name: str
+    energy_kwh: float
+    power_w: list[float | None]
+    """One value for each of the input's, and null where that is."""
+    reliability: Reliability
+
+
+class Disaggregation(Schema):
+    model_config = example(
+        model=_MODEL,
+        samples=5,
+        total_kwh=0.0774,
+        unexplained_kwh=0.0076,
+        appliances=[
+            {
+                "name": "kettle",
+                "energy_kwh": 0.0698,
+                "power_w": [0, 2795.1, 2790.4, 2788.0, None, 0],
+                "reliability": _RELIABILITY,
+            }
+        ],
+    )
+
+    model: ModelRef
+    samples: int
+    """Those that are not gaps."""
+    total_kwh: float
+    unexplained_kwh: float
+    appliances: list[AppliancePower]
+
+
+class BreakdownRow(Schema):
+    """An estimate. The rows of one meter and period add up to its metered total."""
+
+    meter_id: str
+    start: datetime
+    end: datetime
+    name: str
+    """An appliance or `unexplained`; or the category `always_on`, `heating`, `cooling` or `rest`."""
+    kwh: float
+    coverage: float
+    """The share of the period that has data. Nothing is filled in for the remainder."""
+
+
+class BreakdownPage(Page[BreakdownRow]):
+    model_config = example(
+        items=[{"meter_id": "m-17", **_WEEK, "name": "kettle", "kwh": 3.1, "coverage": 1}],
+        next_cursor=None,
+        basis="appliances",
+        model=_MODEL,
+        reliability={"kettle": _RELIABILITY},
+        note="Estimated from the mains power alone.",
+        skipped_meters=[],
+    )
+
+    basis: Basis
+    model: ModelRef
+    reliability: dict[str, Reliability]
+    """By appliance. Empty for categories."""
+    note: str
+    """What the estimates rest on and what they lack, to show beside them."""
+    skipped_meters: list[SkippedMeter]
+
+
+class ApplianceRun(Schema):
+    meter_id: str
+    appliance: str
+    start: datetime
+    duration_s: int
+    kwh: float
+
+
+class ApplianceRunPage(Page[ApplianceRun]):
+    model_config = example(
+        items=[
+            {"meter_id": "m-17", "appliance": "kettle", "start": "2026-01-15T07:00:30Z", "duration_s": 90, "kwh": 0.07}
+        ],
+        next_cursor=None,
+        model=_MODEL,
+        reliability={"kettle": _RELIABILITY},
+        skipped_meters=[],
+    )
+
+    model: ModelRef
+    reliability: dict[str, Reliability]
+    skipped_meters: list[SkippedMeter]
+
+
+class EnergyShare(Schema):
+    name: str
+    kwh: float
+    share: float
+    """Of the total, from 0 to 1."""
+    reliability: Reliability | None
+    """Null for `unexplained` and for categories."""
+
+
+class AppliancesSummary(Summary):
+    """The last week by appliance, or where no meter has fine power, the last four weeks by category."""
+
+    model_config = example(
+        data_until=_WEEK["end"],
+        stale=False,
+        basis="appliances",
+        model=_MODEL,
+        start=_WEEK["start"],
+        hours_of_data=168,
+        total_kwh=62.0,
+        items=[
+            {"name": "kettle", "kwh": 3.1, "share": 0.05, "reliability": _RELIABILITY},
+            {"name": "unexplained", "kwh": 58.9, "share": 0.95, "reliability": None},
+        ],
+        note="Estimated from the mains power alone.",
+        meter_ids=["m-17"],
+        skipped_meters=[],
+    )
+
+    basis: Basis
+    model: ModelRef
+    start: datetime
+    hours_of_data: float
+    """Summed over the meters."""
+    total_kwh: float
+    items: list[EnergyShare]
+    """Estimates, which add up to the total."""
+    note: str
+    meter_ids: list[str]
+    skipped_meters: list[SkippedMeter]
+
+
+class NilmTrainRequest(TrainRequest):
+    """Trains on every household that has sub-metered power and has not opted out."""
+
+    model_config = example(method="gated-unet", fine_tune=True, steps=2000, promote="if_better")
+
+    method: NilmMethod = "gated-unet"
+    fine_tune: bool = True
+    """Start from this method's current model and keep its appliances. Otherwise learn only the sub-metered ones."""
+    steps: int = Field(2000, ge=1, le=200_000)
+    seed: int = Field(0, ge=0, lt=2**31)
