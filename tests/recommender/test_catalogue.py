@@ -63,6 +63,13 @@ def test_late_and_repeated_feedback_changes_nothing(each_api):
     assert listed == [("rating", 5, "2026-01-03T00:00:00Z"), ("shown", None, "2026-01-01T00:00:00Z")]
 
 
+def test_undated_feedback_counts_in_the_order_sent(api):
+    settle(api.platform, 1, rated=False)
+    items = [{"customer_id": "c000", "offer_id": "solar", "kind": kind} for kind in ("accepted", "declined")]
+    api.call("POST", "/feedback", json={"items": items})
+    assert api.get("/customers/c000", category="s", include_answered=True)["items"][0]["status"] == "declined"
+
+
 @pytest.mark.parametrize(
     ("bad", "status", "naming"),
     [

@@ -53,7 +53,9 @@ def test_a_tree_that_never_ends_is_refused(children):
 
 
 def test_numbers_become_ranks_and_text_becomes_categories():
-    profiles = [{"size": size, "kind": "ab"[size % 2], "serial": f"s{size}", "same": 1} for size in range(10)]
+    profiles = [
+        {"size": size, "kind": "ab"[size % 2], "serial": f"s{size}", "one": 1, "all": "x"} for size in range(10)
+    ]
     columns = fit_columns(profiles)
     assert [column.name for column in columns] == ["kind", "size"]
     codes = encode(columns, [{"kind": "b", "size": 4.5}, {"kind": "unseen", "size": 1e9}, {"size": "big"}])

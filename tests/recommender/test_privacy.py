@@ -28,23 +28,21 @@ def test_traits_are_named_only_to_a_key_with_their_scope(api):
     exported = api.run_fleet()[1]["new"].rows
     assert len(exported) == 6
     assert "alone" not in json.dumps(exported)
-    assert "trait:lives_alone" not in api.train(use_traits=False)["summary"]["inputs"]
+    assert api.train(use_traits=False)["summary"]["inputs"] == {"attribute": 3}
 
 
 def test_a_customer_who_opts_out_is_out_of_offers_audiences_runs_and_training(each_api):
     api, platform = each_api, each_api.platform
-    settle(platform, 60)
-    add_customers(platform, {"blank": {}, "in": {"floor_area": 195}}, name="Named in no model")
+    ids, _ = settle(platform, 60)
+    add_customers(platform, {id_: {} for id_ in ids[:10]}, address="An input of no model")
+    add_customers(platform, {"blank": {}, "in": {"floor_area": 195}})
     add_customers(platform, {"out": {"floor_area": 195}}, opted_out=True)
     add_ratings(platform, [("out", "battery", 1000)])
     popular = api.scores("blank")
     assert max(popular.values()) < 5
 
     summary = api.train()["summary"]
-    assert (summary["customers"], summary["inputs"]) == (
-        60,
-        [f"attribute:{n}" for n in ("door", "floor_area", "home_type")],
-    )
+    assert (summary["customers"], summary["inputs"]) == (60, {"attribute": 3})
     assert api.scores("blank") == pytest.approx(popular)
     answer = api.get("/customers/out")
     assert (answer["basis"], answer["segment"], "opted out" in answer["note"]) == ("popularity", None, True)

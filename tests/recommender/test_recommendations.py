@@ -58,6 +58,7 @@ def test_feedback_and_the_catalogue_change_the_next_answer(api):
     api.train()
     before = api.scores("fan")
     api.tell("fan", "audit", "shown")
+    api.tell("fan", "solar", "shown", time="2020-01-01T00:00:00Z")
     assert api.scores("fan") == pytest.approx(before | {"audit": 1 + 0.9 * (before["audit"] - 1)})
 
     api.tell("fan", "battery", "rating", rating=5)
@@ -70,6 +71,9 @@ def test_feedback_and_the_catalogue_change_the_next_answer(api):
     api.call("DELETE", "/offers/plugs", params={"with_feedback": True})
     assert api.scores("fan").keys() == {"audit", "charger", "heat-pump", "solar", "wind"}
     assert api.get("/customers/fan", category="w")["items"][0]["reasons"][0]["text"] == "Nobody has answered it yet."
+    untried = api.scores("fan")["wind"]
+    api.tell("sceptic", "wind", "rating", rating=1)
+    assert api.scores("fan")["wind"] == pytest.approx((untried + 1) / 2)
 
 
 @pytest.mark.parametrize("imported", [False, True], ids=["posted", "imported as ratings of 1"])

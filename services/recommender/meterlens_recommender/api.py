@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query
 from fastapi.responses import StreamingResponse
 
-from meterlens_recommender import catalogue, service
+from meterlens_recommender import catalogue, segments, service
 from meterlens_recommender.candidates import offer_candidates
 from meterlens_recommender.scoring import MODELS
 from meterlens_shared.audience import AsksAudience, audience_reply
@@ -115,13 +115,13 @@ def get_offer_audience(
 @router.get("/segments")
 def list_segments(caller: ReadsOffers, platform: UsesPlatform) -> Page[Segment]:
     """The live model's clusters of customers, the largest first."""
-    return Page(items=service.list_segments(platform, with_traits=caller.may("traits:read")))
+    return Page(items=segments.list_segments(platform, with_traits=caller.may("traits:read")))
 
 
 @router.get("/segments/{segment_id}")
 def get_segment(caller: ReadsOffers, platform: UsesPlatform, segment_id: int) -> Segment:
     """What sets one segment apart, and which offers it favours."""
-    return service.get_segment(platform, segment_id, with_traits=caller.may("traits:read"))
+    return segments.get_segment(platform, segment_id, with_traits=caller.may("traits:read"))
 
 
 @router.post("/train", status_code=202)

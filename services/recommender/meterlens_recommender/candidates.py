@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from meterlens_recommender.eligibility import is_eligible
+from meterlens_recommender.encoding import USAGE
 from meterlens_recommender.feedback import SHOWN
 from meterlens_recommender.model import Version
 from meterlens_recommender.profiles import attributes_of, read_histories
@@ -21,7 +22,7 @@ from meterlens_shared.store.customers import list_customers
 from meterlens_shared.store.tables.operations import fleet_results
 
 # More customers than this cannot be scored within a request, so their scores come from the latest fleet run.
-MAX_SCORED_NOW = 20_000
+MAX_SCORED_NOW, MAX_SCORED_NOW_FROM_READINGS = 20_000, 5000
 PAGE = 2000
 
 
@@ -61,8 +62,8 @@ def _scores_of_run(
 
 def _needs_run(why: str) -> str:
     return (
-        f"With over {MAX_SCORED_NOW} customers, an audience is ranked by a fleet run of the recommender, and {why}. "
-        "Start one under /v1/runs, and ask again when it has ended."
+        f"With this many customers, an audience is ranked by a fleet run of the recommender, and {why}. "
+        "Start one with POST /v1/runs/recommender, and ask again when it has ended."
     )
 
 
@@ -77,10 +78,11 @@ def offer_candidates(platform: Platform, offer_id: str) -> Candidates:
         raise NotEnoughData(
             f"The live model has no feedback on {offer_id!r} to rank by. Collect some, and train again."
         )
-    scores_of = _scores_now if customers <= MAX_SCORED_NOW else _scores_of_run
+    is_few = customers <= (MAX_SCORED_NOW_FROM_READINGS if USAGE in live.model.served.sources else MAX_SCORED_NOW)
+    scores_of = _scores_now if is_few else _scores_of_run
     scores: dict[str, float] = {}
     for page in _eligible_pages(platform, offer):
         scores |= scores_of(platform, live, offer_id, page)
-    if not scores and customers > MAX_SCORED_NOW:
+    if not scores and not is_few:
         raise NotEnoughData(_needs_run("none has scored this offer"))
     return Candidates(offer_id, live.ref, scores, live.model.lift[offer_id])

@@ -1,5 +1,7 @@
 """Keeps the offers, and customers' feedback on them."""
 
+from datetime import timedelta
+
 from meterlens_recommender.starter_catalogue import STARTER_OFFERS
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput, NotFound
@@ -62,8 +64,9 @@ def load_starter_catalogue(platform: Platform) -> CatalogueReceipt:
 
 def add_feedback(platform: Platform, batch: FeedbackBatch) -> FeedbackReceipt:
     ratings, events, received_at = [], [], now()
-    for item in batch.items:
-        subject, time = {"customer_id": item.customer_id, "offer_id": item.offer_id}, item.time or received_at
+    for position, item in enumerate(batch.items):
+        subject = {"customer_id": item.customer_id, "offer_id": item.offer_id}
+        time = item.time or received_at + timedelta(microseconds=position)  # so that undated items keep their order
         if item.kind == "rating":
             ratings.append(subject | {"rating": item.rating, "rated_at": time})
         else:

@@ -13,7 +13,7 @@ Profile = Mapping[str, Value]
 ATTRIBUTE, USAGE, TRAIT = "attribute", "usage", "trait"
 
 MAX_ATTRIBUTES = 64
-MAX_CATEGORIES = 80
+MAX_CATEGORIES, MAX_CATEGORIES_IN_ALL = 80, 1000
 # A value that fewer customers share is nearer to an id than to a category.
 MIN_CUSTOMERS = 3
 QUANTILES = np.linspace(0, 1, 65)
@@ -51,10 +51,10 @@ class Column:
         if self.categories:
             return np.array([np.nan if v is None else self.categories.get(as_text(v), np.nan) for v in values])
         numbers = np.array([value if is_number(value) else np.nan for value in values], float)
-        return np.interp(numbers, self.knots, self.ranks)
+        return np.interp(numbers, self.knots, self.ranks).clip(0, 1)
 
 
-def _fit_column(name: str, values: list[Value]) -> Column | None:
+def _fit_column(name: str, values: list[Value], customers: int) -> Column | None:
     """None where the attribute cannot tell customers apart."""
     numbers = np.sort(np.array([value for value in values if is_number(value)], float))
     if 2 * len(numbers) > len(values):
@@ -62,7 +62,7 @@ def _fit_column(name: str, values: list[Value]) -> Column | None:
         ranks = (numbers.searchsorted(knots, "left") + numbers.searchsorted(knots, "right")) / (2 * len(numbers))
         return Column(name, knots.tolist(), ranks.tolist(), {}) if len(knots) > 1 else None
     counts = Counter(map(as_text, values))
-    common = sorted(text for text, count in counts.most_common(MAX_CATEGORIES) if count >= MIN_CUSTOMERS)
+    common = sorted(text for text, count in counts.most_common(MAX_CATEGORIES) if MIN_CUSTOMERS <= count < customers)
     return Column(name, [], [], {text: index for index, text in enumerate(common)}) if common else None
 
 
@@ -73,7 +73,8 @@ def fit_columns(profiles: Sequence[Profile]) -> list[Column]:
     for name in sorted(filled, key=lambda name: (-filled[name], name)):
         if filled[name] < MIN_CUSTOMERS or len(columns) == MAX_ATTRIBUTES:
             break
-        if column := _fit_column(name, [profile[name] for profile in profiles if name in profile]):
+        column = _fit_column(name, [profile[name] for profile in profiles if name in profile], len(profiles))
+        if column and category_counts([*columns, column]).sum() <= MAX_CATEGORIES_IN_ALL:
             columns.append(column)
     return columns
 

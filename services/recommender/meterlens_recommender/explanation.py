@@ -20,21 +20,14 @@ MAX_FAVOURITES = 3
 
 
 def _levels(column: Column, codes: np.ndarray) -> np.ndarray:
-    """A category's number, a number's third, or for a trait whether it is likely. NaN stays NaN."""
-    if column.categories:
-        return codes
-    if column.source == TRAIT:
-        return np.rint(np.interp(codes, column.ranks, column.knots))
-    return np.floor(np.minimum(codes * len(BANDS), len(BANDS) - 1))
+    """A category's number, or the third of all customers that a number falls in. NaN stays NaN."""
+    return codes if column.categories else np.floor(np.minimum(codes * len(BANDS), len(BANDS) - 1))
 
 
 def _phrase(column: Column, level: int) -> str:
     """To follow "customers whose"."""
-    if column.categories:
-        return f"{column.label} is {list(column.categories)[level]}"
-    if column.source == TRAIT:
-        return f"trait {column.label} is {'likely' if level else 'unlikely'}"
-    return f"{column.label} is {BANDS[level]}"
+    subject = f"likelihood of the trait {column.label}" if column.source == TRAIT else column.label
+    return f"{subject} is {(list(column.categories) or BANDS)[level]}"
 
 
 def attribute_reasons(

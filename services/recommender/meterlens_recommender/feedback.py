@@ -43,6 +43,10 @@ class Scale:
     def span(self) -> float:
         return self.high - self.low if self.graded else 1.0
 
+    @property
+    def score_kind(self) -> str:
+        return "rating" if self.graded else "probability"
+
     def to_score(self, values: np.ndarray) -> np.ndarray:
         return values * self.span + (self.low if self.graded else 0)
 
@@ -91,7 +95,7 @@ def histories(
         status[cell] = decided
         if np.isnan(given[cell]):
             values[cell] = decided == ACCEPTED
-    return Histories(status, values.astype(np.float32), showings)
+    return Histories(status, values, showings)
 
 
 def with_own_feedback(estimates: np.ndarray, history: Histories) -> np.ndarray:

@@ -46,26 +46,22 @@ def offer_means(targets: np.ndarray) -> np.ndarray:
     return (np.nansum(targets, axis=0, dtype=float) + np.nanmean(targets)) / ((~np.isnan(targets)).sum(axis=0) + 1)
 
 
-def cluster_forests(inputs: np.ndarray, targets: np.ndarray, base: np.ndarray, clusters: np.ndarray) -> Trees:
-    """The paper's: for each cluster, unpruned trees on normalised ratings that try 1 + log2(M) features at a split."""
-    forests = []
-    for cluster in range(clusters.max() + 1):
-        ratings = targets[clusters == cluster]
-        known = ~np.isnan(ratings)
-        ratings = np.where(known, ratings, (np.nansum(ratings, axis=0) + base) / (known.sum(axis=0) + 1))
-        forest = RandomForestRegressor(
-            80,
-            max_features=1 + int(np.log2(inputs.shape[1])),
-            max_samples=min(len(ratings), ROWS_PER_UNPRUNED_TREE),
-            random_state=cluster,
-        )
-        forests.append(grow_forest(forest, inputs[clusters == cluster], ratings, ratings.std(axis=0) + 1e-3))
-    return pack(forests)
+def cluster_forest(inputs: np.ndarray, ratings: np.ndarray, base: np.ndarray) -> list[Tree]:
+    """The paper's, for one cluster: unpruned trees on normalised ratings that try 1 + log2(M) features at a split."""
+    known = ~np.isnan(ratings)
+    ratings = np.where(known, ratings, (np.nansum(ratings, axis=0) + base) / (known.sum(axis=0) + 1))
+    forest = RandomForestRegressor(
+        80,
+        max_features=1 + int(np.log2(inputs.shape[1])),
+        max_samples=min(len(ratings), ROWS_PER_UNPRUNED_TREE),
+        random_state=0,
+    )
+    return grow_forest(forest, inputs, ratings, ratings.std(axis=0) + 1e-3)
 
 
 def _extra_trees(inputs: np.ndarray, targets: np.ndarray, trees: int, leaves: int, scale: np.ndarray | float) -> Trees:
     forest = ExtraTreesRegressor(trees, min_samples_leaf=5, max_features=0.3, max_leaf_nodes=leaves, random_state=0)
-    return pack([grow_forest(forest, inputs[:FOREST_CUSTOMERS], targets[:FOREST_CUSTOMERS], scale)])
+    return pack([grow_forest(forest, inputs, targets, scale)])
 
 
 def _booster(inputs: np.ndarray, target: np.ndarray, additive: np.ndarray) -> list[Tree]:
@@ -121,12 +117,18 @@ def fit(
     trees = {"correction": _correction(examples, base, left_out)}
     progress(0.3)
     if columns:
-        inputs, members = tree_inputs(codes, categories), np.eye(clusters.max() + 1)[clusters]
-        trees["membership"] = _extra_trees(tree_inputs(public, categories), members, 30, 200, 1.0)
+        first = slice(FOREST_CUSTOMERS)
+        members = np.eye(clusters.max() + 1)[clusters]
+        trees["membership"] = _extra_trees(tree_inputs(public[first], categories), members[first], 30, 200, 1.0)
         if method == SPECTRAL_FOREST:
-            trees["forest"] = cluster_forests(inputs, targets, base, clusters)
+            groups = (np.flatnonzero(belongs)[first] for belongs in members.T)
+            forests = [cluster_forest(tree_inputs(codes[rows], categories), targets[rows], base) for rows in groups]
+            trees["forest"] = pack(forests)
         else:
-            filled = np.where(np.isnan(targets), left_out, targets)
+            inputs, filled = (
+                tree_inputs(codes[first], categories),
+                np.where(np.isnan(targets), left_out, targets)[first],
+            )
             trees["forest"] = _extra_trees(inputs, filled, 60, FOREST_LEAVES, np.sqrt(filled.std(axis=0) + 1e-3))
             stacked, boosters = stacked_inputs(codes, categories, unbounded), []
             for offer in range(len(base)):

@@ -39,6 +39,10 @@ class Model:
     # blend "boosters" (one for each offer).
     trees: dict[str, Trees]
 
+    @property
+    def sources(self) -> set[str]:
+        return {column.source for column in self.columns}
+
     def membership(self, codes: np.ndarray) -> np.ndarray:
         """Customers × clusters, summing to 1."""
         votes = self.trees["membership"].means(tree_inputs(codes, self.effects.categories))[:, 0]

@@ -1,13 +1,17 @@
 """What the store knows of customers, in the form that the model takes. Contact fields are never part of it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 from functools import lru_cache
-from typing import NamedTuple
+from sys import intern
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row
 
 from meterlens_recommender.encoding import ATTRIBUTE, TRAIT, USAGE, Value
 from meterlens_recommender.feedback import Histories, Scale, histories
 from meterlens_recommender.load_shape import load_shape
-from meterlens_shared.clock import FOREVER_S
+from meterlens_shared.clock import FOREVER_S, now
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.records import Customer
 from meterlens_shared.series import DAY_S
@@ -20,6 +24,7 @@ from meterlens_shared.store.traits import inferred_traits
 
 # A whole year where there is one, so that the season of the request does not matter.
 USAGE_S = 364 * DAY_S
+SHOWING_COUNTS_FOR = timedelta(days=90)
 
 
 class _Readings(NamedTuple):
@@ -73,15 +78,20 @@ def read_profiles(platform: Platform, customers: Sequence[Customer], sources: Co
     known = []
     for customer in customers:
         usage, until_s = usages.get(customer.id, ({}, None))
-        profile = {f"{ATTRIBUTE}:{name}": value for name, value in attributes_of(customer).items()}
-        profile |= {f"{TRAIT}:{name}": value for name, value in traits.get(customer.id, {}).items()}
+        profile = {intern(f"{ATTRIBUTE}:{name}"): value for name, value in attributes_of(customer).items()}
+        profile |= {intern(f"{TRAIT}:{name}"): value for name, value in traits.get(customer.id, {}).items()}
         known.append(Known(profile | usage, until_s))
     return known
+
+
+def current_events(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Row[Any]]:
+    since = now() - SHOWING_COUNTS_FOR
+    return (event for event in events_of(connection, customer_ids) if event.kind != "shown" or event.time > since)
 
 
 def read_histories(
     platform: Platform, customer_ids: Sequence[str], offer_ids: Sequence[str], scale: Scale
 ) -> Histories:
     with platform.records.read() as connection:
-        ratings, events = ratings_of(connection, customer_ids), events_of(connection, customer_ids)
+        ratings, events = ratings_of(connection, customer_ids), current_events(connection, customer_ids)
         return histories(customer_ids, offer_ids, scale, ratings, events)

@@ -20,7 +20,9 @@ MODELS = Models("recommender", load=lambda _, files: Version.from_files(files), 
 class Scored:
     """A row for each customer. Offers are the model's, and values run from 0 to 1."""
 
+    model: Model
     codes: np.ndarray
+    known: np.ndarray  # the customer's answers, and NaN
     from_attributes: np.ndarray
     corrected: np.ndarray  # by the customer's answers on other offers
     values: np.ndarray  # and by their feedback on the offer itself
@@ -28,9 +30,11 @@ class Scored:
 
 
 def score(platform: Platform, model: Model, customers: Sequence[Customer], history: Histories) -> Scored:
-    known = read_profiles(platform, customers, {column.source for column in model.columns})
-    codes = encode(model.columns, [customer.profile for customer in known])
+    found = read_profiles(platform, customers, model.sources)
+    codes = encode(model.columns, [customer.profile for customer in found])
     from_attributes = model.estimate(codes)
     corrected = model.corrected(from_attributes, history.values)
-    until_s = [customer.readings_until_s for customer in known]
-    return Scored(codes, from_attributes, corrected, with_own_feedback(corrected, history), until_s)
+    until_s = [customer.readings_until_s for customer in found]
+    return Scored(
+        model, codes, history.values, from_attributes, corrected, with_own_feedback(corrected, history), until_s
+    )

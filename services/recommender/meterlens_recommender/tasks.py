@@ -1,6 +1,7 @@
 """The recommender's jobs: training, and fleet runs."""
 
 import heapq
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -11,7 +12,7 @@ from meterlens_recommender.encoding import TRAIT, USAGE, Profile
 from meterlens_recommender.fitting import Examples
 from meterlens_recommender.model import Version
 from meterlens_recommender.popularity import count_popularity
-from meterlens_recommender.profiles import read_histories, read_profiles
+from meterlens_recommender.profiles import current_events, read_histories, read_profiles
 from meterlens_recommender.scoring import MODELS
 from meterlens_recommender.service import recommend
 from meterlens_recommender.validation import draw, evaluate, is_validation, train_version
@@ -56,7 +57,7 @@ def _examples(job: RunningJob, sources: Collection[str]) -> tuple[list[str], Exa
         found = _profiles(platform, ids, sources)
         present = [customer_id for customer_id in ids if customer_id in found]
         profiles |= {customer_id: found[customer_id] for customer_id in present}
-        ratings.append(read_histories(platform, present, offer_ids, popularity.scale).values)
+        ratings.append(read_histories(platform, present, offer_ids, popularity.scale).values.astype(np.float32))
     return list(profiles), Examples(list(profiles.values()), offer_ids, np.vstack(ratings), popularity.scale)
 
 
@@ -70,8 +71,8 @@ def train(job: RunningJob, request: RecommenderTraining) -> Trained[Version]:
         "validation_customers": int(held_out.sum()),
         "offers": len(examples.offers),
         "answers": int((~np.isnan(examples.ratings)).sum()),
-        "score_kind": "rating" if examples.scale.graded else "probability",
-        "inputs": [column.name for column in version.served.columns],
+        "score_kind": examples.scale.score_kind,
+        "inputs": dict(Counter(column.source for column in version.served.columns)),
         "segments": len(version.segments),
     }
     return Trained(request.method, version.to_files(), lambda other: evaluate(other, examples[held_out]), summary)
@@ -83,7 +84,7 @@ def _fingerprint(platform: Platform, customer_id: str) -> str:
         if (customer := get_customer(connection, customer_id)).opted_out:
             raise OptedOut(f"Customer {customer_id!r} has opted out of profiling.")
         ids, catalogue = [customer_id], store.all_offers(connection)
-        feedback = sorted(map(repr, [*store.ratings_of(connection, ids), *store.events_of(connection, ids)]))
+        feedback = sorted(map(repr, [*store.ratings_of(connection, ids), *current_events(connection, ids)]))
         inputs = customer.customer_class, customer.attributes, inferred_traits(connection, ids), feedback
     offers = [tuple(offer) for offer in catalogue]
     return repr((live.ref, offers, inputs, data_fingerprint(platform, customer_id, "readings")))

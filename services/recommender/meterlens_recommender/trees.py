@@ -50,7 +50,7 @@ class Trees:
 
 
 def logit(share: np.ndarray) -> np.ndarray:
-    share = share.clip(0.002, 0.998)
+    share = share.clip(1e-4, 1 - 1e-4)
     return np.log(share / (1 - share))
 
 

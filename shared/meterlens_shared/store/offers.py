@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, case, delete, exists, func, or_, select
+from sqlalchemy import Connection, Row, Select, Table, bindparam, case, delete, exists, func, or_, select
 
 from meterlens_shared.errors import NotFound
 from meterlens_shared.store.database import batches, conflict_insert, upsert
@@ -115,19 +115,25 @@ def rating_range(connection: Connection) -> tuple[int, float, float]:
     return count, low or 0.0, high or 0.0
 
 
-def rating_tallies(connection: Connection, liked_from: float) -> Sequence[Row[Any]]:
-    """For each offer: `offer_id`, `ratings`, their `mean`, and how many `liked` it."""
+def _profiled_rows(query: Select[Any], table: Table, offer_ids: Sequence[str] | None) -> Select[Any]:
+    query = query.join_from(table, customers).where(_PROFILED)
+    return query if offer_ids is None else query.where(table.c.offer_id.in_(offer_ids))
+
+
+def rating_tallies(connection: Connection, liked_from: float, offer_ids: Sequence[str] | None) -> Sequence[Row[Any]]:
+    """For each of these offers, or of all: `offer_id`, `ratings`, their `mean`, and how many `liked` it."""
     tallies = select(
         ratings.c.offer_id,
         func.count().label("ratings"),
         func.avg(ratings.c.rating).label("mean"),
         func.count(case((ratings.c.rating >= liked_from, 1))).label("liked"),
     )
-    return connection.execute(tallies.join_from(ratings, customers).where(_PROFILED).group_by(ratings.c.offer_id)).all()
+    return connection.execute(_profiled_rows(tallies, ratings, offer_ids).group_by(ratings.c.offer_id)).all()
 
 
-def verdict_tallies(connection: Connection, kind: str) -> dict[str, int]:
-    """For each offer, how many customers have accepted it, or declined it."""
-    tallies = select(offer_events.c.offer_id, func.count(offer_events.c.customer_id.distinct()))
-    query = tallies.join_from(offer_events, customers).where(_PROFILED, offer_events.c.kind == kind)
-    return {row[0]: row[1] for row in connection.execute(query.group_by(offer_events.c.offer_id))}
+def verdict_tallies(connection: Connection, offer_ids: Sequence[str] | None) -> Sequence[Row[Any]]:
+    """For each of these offers, or of all: `offer_id`, `kind` (accepted or declined), and how many `customers` did."""
+    subject = offer_events.c.offer_id, offer_events.c.kind
+    tallies = select(*subject, func.count(offer_events.c.customer_id.distinct()).label("customers"))
+    query = _profiled_rows(tallies, offer_events, offer_ids).where(offer_events.c.kind != "shown")
+    return connection.execute(query.group_by(*subject)).all()
