@@ -12,7 +12,7 @@ from meterlens_shared.store.meters import upsert_meters
 from meterlens_shared.store.tables.traits import trait_features, trait_inferences
 from meterlens_shared.store.traits import inferred_traits
 from meterlens_traits import inferences, service
-from meterlens_traits.households import get_household
+from meterlens_traits.households import get_households
 from tests.support.in_process import as_caller, assert_problem, run_job, run_jobs
 from tests.traits.homes import JANUARY, JULY, half_hours, put_home, put_readings, truth
 
@@ -166,14 +166,14 @@ def test_a_season_that_training_never_saw_is_corrected_for_once_it_has_homes(cli
 def test_opting_out_removes_a_customer_from_answers_audiences_training_and_the_store(client, platform, trained):
     get(client, "h0").raise_for_status()
     with platform.records.read() as connection:
-        before = get_household(platform, connection, "h0")
+        before, _ = get_households(platform, connection, ["h0"])
     change(platform, upsert_customers, {"id": "h0", "opted_out": True})
 
     assert get(client, "h0").json()["code"] == "opted_out"
     assert "h0" not in [row["customer_id"] for row in client.get(AUDIENCE, params={"size": 1000}).json()["items"]]
     assert train(client, platform, gamma=1)["summary"]["customers"] == 47
     # As a request that was already under way would.
-    inferences.infer(platform, service.MODELS.live(platform).model, 1, [before])
+    inferences.infer(platform, service.MODELS.live(platform), before)
     with platform.records.read() as connection:
         for table in (trait_features, trait_inferences):
             assert connection.scalar(select(func.count()).where(table.c.customer_id == "h0")) == 0

@@ -1,6 +1,8 @@
 """The traits service's routes."""
 
-from fastapi import FastAPI
+from functools import partial
+
+from fastapi import FastAPI, Request
 from fastapi.responses import StreamingResponse
 
 from meterlens_shared.audience import AsksAudience, audience_reply
@@ -22,20 +24,21 @@ from meterlens_shared.web.access import ReadsTraits, UsesPlatform, WritesModels
 from meterlens_shared.web.app import service_app
 from meterlens_shared.web.routing import ALSO_CSV, api_router
 from meterlens_traits import service
+from meterlens_traits.batching import Batcher
 
 router = api_router("/v1/traits", "Traits")
 
 
 @router.get("/customers/{customer_id}")
-def get_customer_traits(caller: ReadsTraits, platform: UsesPlatform, customer_id: Id) -> TraitsSummary:
+async def get_customer_traits(caller: ReadsTraits, request: Request, customer_id: Id) -> TraitsSummary:
     """Each trait's probability for a household, with where it comes from and the main reasons."""
-    return service.customer_traits(platform, customer_id)
+    return await request.app.state.traits.get(customer_id)
 
 
 @router.get("/customers/{customer_id}/summary")
-def get_traits_summary(caller: ReadsTraits, platform: UsesPlatform, customer_id: Id) -> TraitsSummary:
+async def get_traits_summary(caller: ReadsTraits, request: Request, customer_id: Id) -> TraitsSummary:
     """The traits section of the customer view."""
-    return service.customer_traits(platform, customer_id)
+    return await request.app.state.traits.get(customer_id)
 
 
 @router.get("/catalogue")
@@ -87,4 +90,6 @@ def train_traits(caller: WritesModels, platform: UsesPlatform, request: TraitsTr
 
 
 def create_app(platform: Platform) -> FastAPI:
-    return service_app(platform, service.MODELS, [router])
+    app = service_app(platform, service.MODELS, [router])
+    app.state.traits = Batcher(partial(service.customers_traits, platform, service.Cache()))
+    return app

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
+from meterlens_shared.errors import MeterlensError
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.customers import get_profiled_household
 from meterlens_shared.store.database import IDS_PER_QUERY, batches
-from meterlens_shared.store.extents import Extent, get_extent, get_extents
+from meterlens_shared.store.extents import Extent
 from meterlens_shared.store.tables.records import customers, meters, tenures
 from meterlens_shared.store.tables.series import extents
 from meterlens_shared.store.traits import IS_PROFILED_HOUSEHOLD
@@ -21,7 +22,10 @@ _SUPPLIES = (
     .where(IS_PROFILED_HOUSEHOLD)
     .order_by(tenures.c.meter_id, tenures.c.since_s)
 )
-_OF_CUSTOMER = _SUPPLIES.where(tenures.c.customer_id == bindparam("id"))
+_OF_CUSTOMERS = _SUPPLIES.where(tenures.c.customer_id.in_(bindparam("ids")))
+_EXTENTS = select(extents.c.owner_id, extents.c.version, extents.c.first_s, extents.c.last_s).where(
+    extents.c.kind == "readings", extents.c.owner_id.in_(bindparam("ids"))
+)
 METERED_IDS = select(customers.c.id).where(
     IS_PROFILED_HOUSEHOLD, select(tenures).where(tenures.c.customer_id == customers.c.id).exists()
 )
@@ -46,18 +50,24 @@ class Household(NamedTuple):
         return hashlib.blake2b(repr(self).encode(), digest_size=12).hexdigest()
 
 
-def get_household(platform: Platform, records: Connection, customer_id: str) -> Household:
-    supplies = tuple(Supply(*row[1:]) for row in records.execute(_OF_CUSTOMER, {"id": customer_id}))
-    if not supplies:
-        get_profiled_household(records, customer_id)  # Raises, unless all that they lack is a meter.
-    with platform.series.read() as series:
-        return Household(customer_id, supplies, tuple(get_extent(series, "readings", s.meter_id) for s in supplies))
+def get_households(
+    platform: Platform, records: Connection, customer_ids: Sequence[str]
+) -> tuple[list[Household], dict[str, MeterlensError]]:
+    """Those of the customers who are households, with or without a meter, and why each of the others is not."""
+    supplies, refusals = supplies_of(records, customer_ids), {}
+    for customer_id in set(customer_ids) - supplies.keys():
+        try:
+            get_profiled_household(records, customer_id)
+            supplies[customer_id] = ()
+        except MeterlensError as error:
+            refusals[customer_id] = error
+    return _with_extents(platform, supplies), refusals
 
 
 def supplies_of(records: Connection, customer_ids: Sequence[str]) -> dict[str, tuple[Supply, ...]]:
     found: dict[str, tuple[Supply, ...]] = defaultdict(tuple)
-    for row in records.execute(_SUPPLIES.where(tenures.c.customer_id.in_(customer_ids))):
-        found[row.customer_id] += (Supply(*row[1:]),)
+    for customer_id, *supply in records.execute(_OF_CUSTOMERS, {"ids": customer_ids}).all():
+        found[customer_id] += (Supply(*supply),)
     return dict(found)
 
 
@@ -66,10 +76,7 @@ def find_households(platform: Platform, customer_ids: Sequence[str]) -> Iterator
     for ids in batches(customer_ids, IDS_PER_QUERY):
         with platform.records.read() as records:
             supplies = supplies_of(records, ids)
-        with platform.series.read() as series:
-            known = get_extents(series, "readings", [s.meter_id for own in supplies.values() for s in own])
-        for id_ in filter(supplies.__contains__, ids):
-            yield Household(id_, supplies[id_], tuple(known.get(supply.meter_id) for supply in supplies[id_]))
+        yield from _with_extents(platform, {id_: supplies[id_] for id_ in ids if id_ in supplies})
 
 
 def sample_households(platform: Platform, most: int, seen_at_s: int | None = None) -> list[str]:
@@ -85,3 +92,11 @@ def sample_households(platform: Platform, most: int, seen_at_s: int | None = Non
         for ids in batches(meter_ids):
             owners |= {r.meter_id: r.customer_id for r in records.execute(_SUPPLIES.where(tenures.c.meter_id.in_(ids)))}
     return list(dict.fromkeys(owners[meter_id] for meter_id in meter_ids if meter_id in owners))[:most]
+
+
+def _with_extents(platform: Platform, supplies: dict[str, tuple[Supply, ...]]) -> list[Household]:
+    meter_ids = [supply.meter_id for own in supplies.values() for supply in own]
+    with platform.series.read() as series:
+        rows = [row for ids in batches(meter_ids) for row in series.execute(_EXTENTS, {"ids": ids}).all()]
+    known = {meter_id: Extent(*extent) for meter_id, *extent in rows}
+    return [Household(id_, own, tuple(known.get(supply.meter_id) for supply in own)) for id_, own in supplies.items()]

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, select
 
+from meterlens_shared.fleet import RUN, submit_run
 from meterlens_shared.models import Live
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.jobs import Job
@@ -32,9 +33,8 @@ _STORED = (
         trait_inferences.c.probabilities,
     )
     .outerjoin(trait_inferences, trait_inferences.c.customer_id == trait_features.c.customer_id)
-    .where(trait_features.c.feature_set == bindparam("name"))
+    .where(trait_features.c.feature_set == bindparam("name"), trait_features.c.customer_id.in_(bindparam("ids")))
 )
-_STORED_ONE = _STORED.where(trait_features.c.customer_id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,14 @@ def histories(
         yield from ((one.household.id, one.history) for one in loaded)
 
 
-def infer(platform: Platform, model: TraitModel, version: int, households: Sequence[Household]) -> list[Inference]:
-    feature_set = model.encoder.feature_set
+def infer(platform: Platform, live: Live[TraitModel], households: Sequence[Household]) -> list[Inference]:
+    if not households:
+        return []
+    feature_set = live.model.encoder.feature_set
     loaded = _load(platform, feature_set, households)
-    inferences, changed = [_infer(platform, model, one.history) for one in loaded], []
+    inferences, changed = [_infer(platform, live.model, one.history) for one in loaded], []
     for one, inference in zip(loaded, inferences, strict=True):
-        new = (version, one.version, inference.probabilities)
+        new = (live.ref.version, one.version, inference.probabilities)
         if one.stored is None or new != (one.stored.model_version, one.stored.inferred_from, one.stored.probabilities):
             changed.append(dict(zip(trait_inferences.c.keys(), (one.household.id, *new), strict=True)))
     _store(platform, feature_set, loaded, changed)
@@ -78,12 +80,12 @@ def catch_up(platform: Platform, live: Live[TraitModel], most: int, key_id: str 
     """Brings the stored inferences up to the live model. If over `most` are behind, returns the fleet run that will."""
     behind = list(islice(_behind(platform, live.ref.version), most + 1))
     if len(behind) > most:
-        latest = platform.jobs.latest(None, 1, service="traits", kind="fleet-run")
+        latest = platform.jobs.latest(None, 1, service="traits", kind=RUN)
         if running := [job for _, job in latest if job.status in ("queued", "running")]:
             return running[0]
-        return platform.jobs.submit("traits", "fleet-run", {"force": True}, key_id=key_id)
+        return submit_run(platform, "traits", key_id, force=True)
     for households in batches(behind, HOUSEHOLDS_PER_WRITE):
-        infer(platform, live.model, live.ref.version, households)
+        infer(platform, live, households)
     return None
 
 
@@ -109,11 +111,9 @@ def _infer(platform: Platform, model: TraitModel, history: History) -> Inference
 
 
 def _load(platform: Platform, feature_set: FeatureSet, households: Sequence[Household]) -> list[_Loaded]:
-    ids = [household.id for household in households]
-    query = _STORED_ONE if len(ids) == 1 else _STORED.where(trait_features.c.customer_id.in_(ids))
+    wanted = {"name": feature_set.name, "ids": [household.id for household in households]}
     with platform.records.read() as records:
-        parameters = {"name": feature_set.name} | ({"id": ids[0]} if len(ids) == 1 else {})
-        stored = {row.customer_id: row for row in records.execute(query, parameters)}
+        stored = {row.customer_id: row for row in records.execute(_STORED, wanted).all()}
     loaded = []
     for household in households:
         row, version = stored.get(household.id), household.data_version

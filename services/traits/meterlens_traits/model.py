@@ -22,7 +22,7 @@ FORMAT = 1
 FEATURE_SETS = {"profile": PROFILE, "dismtrl": PAPER}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class TraitModel:
     """Arrays have a column for each trait that had enough labels, in the order of `traits`."""
 

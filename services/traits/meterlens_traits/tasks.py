@@ -17,10 +17,10 @@ from meterlens_traits import dismtrl
 from meterlens_traits.columns import FeatureSet
 from meterlens_traits.encoding import Home
 from meterlens_traits.fitting import Solve, Survey, fit_model, validate
-from meterlens_traits.households import get_household, sample_households
+from meterlens_traits.households import get_households, sample_households
 from meterlens_traits.inferences import catch_up, histories
 from meterlens_traits.model import FEATURE_SETS, TraitModel, save_model
-from meterlens_traits.service import MODELS, customer_traits
+from meterlens_traits.service import MODELS, Cache, customers_traits
 
 MOST_LABELLED, MOST_PEERS = 20_000, 5000  # These bound a training's memory.
 MOST_INFERRED_IN_A_TRAINING = 10_000
@@ -98,12 +98,16 @@ def _train_and_infer(job: RunningJob) -> Any:
 
 def _fingerprint(platform: Platform, customer_id: str) -> str:
     with platform.records.read() as records:
-        household, answers = get_household(platform, records, customer_id), customer_answers(records, customer_id)
-    return repr((MODELS.live(platform).ref, household, sorted(answers.items())))
+        households, refusals = get_households(platform, records, [customer_id])
+        answers = customer_answers(records, customer_id)
+    if refusals:
+        raise refusals[customer_id]
+    return repr((MODELS.live(platform).ref, households, sorted(answers.items())))
 
 
 def _rows(platform: Platform, customer_id: str) -> list[dict[str, Any]]:
-    answer = customer_traits(platform, customer_id, cached=False)
+    if isinstance(answer := customers_traits(platform, Cache(), [customer_id])[customer_id], Exception):
+        raise answer
     common = {"days_used": answer.days_used, "data_until": answer.data_until, "model_version": answer.model.version}
     return [{"trait": t.name, "probability": t.probability, "source": t.source, **common} for t in answer.traits]
 

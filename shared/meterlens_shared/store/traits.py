@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
 
 from meterlens_shared.errors import NotFound, TooLarge
 from meterlens_shared.schemas.traits import Rule
@@ -17,6 +17,7 @@ MAX_TRAITS = 200
 
 IS_PROFILED_HOUSEHOLD = ~customers.c.opted_out & customers.c.customer_class.is_distinct_from("business")
 INFERENCES = select(trait_inferences).join(customers).where(IS_PROFILED_HOUSEHOLD)
+_ANSWERS = select(labels).where(labels.c.customer_id.in_(bindparam("ids")))
 
 
 def inferred_traits(connection: Connection, customer_ids: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -29,11 +30,10 @@ def inferred_traits(connection: Connection, customer_ids: Sequence[str]) -> dict
     for ids in batches(customer_ids):
         rows = connection.execute(INFERENCES.where(trait_inferences.c.customer_id.in_(ids)))
         inferred = {row.customer_id: row.probabilities for row in rows if row.probabilities}
-        if inferred and (survey := household_answers(connection, labels.c.customer_id.in_(ids))):
+        survey = {id_: answers for id_, answers in answers_of(connection, list(inferred)).items() if answers}
+        if survey:
             rules = stated_rules(connection)
-            inferred |= {
-                id_: _as_declared(inferred[id_], survey[id_], rules) for id_ in inferred.keys() & survey.keys()
-            }
+            inferred |= {id_: _as_declared(inferred[id_], answers, rules) for id_, answers in survey.items()}
         found |= inferred
     return found
 
@@ -44,6 +44,14 @@ def household_answers(connection: Connection, *conditions: ColumnElement[bool]) 
     for row in connection.execute(select(labels).join(customers).where(IS_PROFILED_HOUSEHOLD, *conditions)):
         answers[row.customer_id][row.question] = orjson.loads(row.answer)
     return dict(answers)
+
+
+def answers_of(connection: Connection, customer_ids: Sequence[str]) -> dict[str, dict[str, Answer]]:
+    """Survey answers by customer, then question, with an entry for each of these customers."""
+    answers: dict[str, dict[str, Answer]] = {customer_id: {} for customer_id in customer_ids}
+    for customer_id, question, answer in connection.execute(_ANSWERS, {"ids": customer_ids}).all():
+        answers[customer_id][question] = orjson.loads(answer)
+    return answers
 
 
 def stated_rules(connection: Connection) -> dict[str, Rule]:
