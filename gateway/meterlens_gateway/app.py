@@ -24,6 +24,7 @@ from meterlens_gateway import (
     view,
 )
 from meterlens_gateway.authentication import Authenticator
+from meterlens_gateway.console import api as console
 from meterlens_gateway.idempotency import Idempotency, forget_old_requests
 from meterlens_gateway.imports import api as imports
 from meterlens_gateway.proxy import SERVICE_PREFIXES, Proxy
@@ -50,6 +51,7 @@ ROUTERS = [
         audit,
         readiness,
         openapi,
+        console,
     )
 ]
 

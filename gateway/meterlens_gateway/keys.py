@@ -3,7 +3,7 @@
 from fastapi import Request
 
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.keys import Caller, Key, KeyRequest, NewKey
+from meterlens_shared.schemas.keys import Identity, Key, KeyRequest, NewKey
 from meterlens_shared.store import keys
 from meterlens_shared.web.access import AnyKey, IsAdmin, UsesPlatform
 from meterlens_shared.web.routing import Cursor, Limit, api_router, paged, text_cursor
@@ -12,9 +12,9 @@ router = api_router("/v1", "Keys")
 
 
 @router.get("/me")
-async def get_caller(caller: AnyKey) -> Caller:
+async def get_caller(caller: AnyKey, platform: UsesPlatform) -> Identity:
     """The calling key's id and scopes."""
-    return caller
+    return Identity(**caller.model_dump(), synthetic=platform.settings.synthetic_data)
 
 
 @router.post("/keys", status_code=201)

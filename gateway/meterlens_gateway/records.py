@@ -54,12 +54,13 @@ def list_meters(
     platform: UsesPlatform,
     customer_id: Id | None = None,
     site_id: Id | None = None,
+    search: Text | None = None,
     cursor: Cursor = None,
     limit: Limit = 1000,
 ) -> Page[Meter]:
-    """Meters in order of id. `customer_id` keeps those that are this customer's now."""
+    """Meters in order of id. `customer_id` keeps those that are this customer's now, and `search` finds part of an id."""
     with platform.records.read() as connection:
-        found = meters.list_meters(connection, text_cursor(cursor), limit + 1, customer_id, site_id)
+        found = meters.list_meters(connection, text_cursor(cursor), limit + 1, customer_id, site_id, search)
     items, next_cursor = paged(found, limit, lambda meter: meter.id)
     return Page(items=items, next_cursor=next_cursor)
 

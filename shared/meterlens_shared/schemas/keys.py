@@ -74,3 +74,10 @@ class Caller(Schema):
 
     def may(self, scope: str) -> bool:
         return "admin" in self.scopes or scope in self.scopes
+
+
+class Identity(Caller):
+    model_config = example(key_id="key_3fa85f6457174562", scopes=["records:read"], meter_id=None, synthetic=False)
+
+    synthetic: bool
+    """Whether this installation is the demo, whose customers are all made up."""

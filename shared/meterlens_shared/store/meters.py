@@ -60,11 +60,18 @@ def get_meters(connection: Connection, meter_ids: Sequence[str]) -> dict[str, Me
 
 
 def list_meters(
-    connection: Connection, after: str, limit: int, customer_id: str | None = None, site_id: str | None = None
+    connection: Connection,
+    after: str,
+    limit: int,
+    customer_id: str | None = None,
+    site_id: str | None = None,
+    search: str | None = None,
 ) -> list[Meter]:
     query = _METERS.where(meters.c.id > after).order_by(meters.c.id).limit(limit)
     if customer_id is not None:
         query = query.where(_latest.c.customer_id == customer_id)
+    if search:
+        query = query.where(meters.c.id.icontains(search, autoescape=True))
     if site_id is not None:
         query = query.where(meters.c.site_id == site_id)
     return [_meter(row) for row in connection.execute(query).mappings()]

@@ -1,0 +1,1 @@
+"""The console: static pages that use the public API with the caller's key."""

@@ -1,0 +1,114 @@
+// Calls to the public API, with the key that the user gave. The key lasts as long as the tab does.
+
+export const session = {
+  get key() {
+    return sessionStorage.getItem("key");
+  },
+  start: (key) => sessionStorage.setItem("key", key),
+  end() {
+    sessionStorage.removeItem("key");
+    location.reload();
+  },
+  caller: null,
+  may: (scope) => session.caller.scopes.some((held) => held === scope || held === "admin"),
+};
+
+export class Problem extends Error {
+  constructor(fields) {
+    super(fields.detail);
+    Object.assign(this, fields);
+  }
+}
+
+/** A template tag that keeps each value within its own segment of the path. */
+export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+function address(route, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  const search = String(new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")));
+  return `.${route}${search && "?"}${search}`;
+}
+
+const UNREACHABLE = { code: "unreachable", detail: "Meterlens does not answer. Check that it is running." };
+
+export async function request(method, route, { query, body, headers, signal } = {}) {
+  const reply = await fetch(address(route, query), {
+    method,
+    signal,
+    cache: "no-store",
+    body: body && JSON.stringify(body),
+    headers: {
+      Authorization: `Bearer ${session.key}`,
+      ...(body && { "Content-Type": "application/json" }),
+      ...headers,
+    },
+  }).catch(() => Promise.reject(new Problem(UNREACHABLE)));
+  if (reply.ok) return reply;
+  if (reply.status === 401 && session.caller) session.end();
+  throw new Problem(await reply.json().catch(() => UNREACHABLE));
+}
+
+export async function call(method, route, options) {
+  const reply = await request(method, route, options);
+  return reply.status === 204 ? null : reply.json();
+}
+
+export const get = (route, query) => call("GET", route, { query });
+
+export async function everyItem(route, query) {
+  const items = [];
+  for (let cursor = ""; cursor != null;) {
+    const page = await get(route, { ...query, cursor });
+    items.push(...page.items);
+    cursor = page.next_cursor;
+  }
+  return items;
+}
+
+/** By XMLHttpRequest, since `fetch` cannot tell how much of a body has gone. */
+export function upload(route, query, file, onProgress) {
+  return new Promise((resolve, reject) => {
+    const sending = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    sending.open("POST", address(route, query));
+    sending.setRequestHeader("Authorization", `Bearer ${session.key}`);
+    sending.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    sending.onerror = () => reject(new Problem(UNREACHABLE));
+    sending.onload = () =>
+      sending.status < 300 ? resolve(sending.response) : reject(new Problem(sending.response ?? UNREACHABLE));
+    sending.send(file);
+  });
+}
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
+
+export async function jobResult(job, onProgress) {
+  for (let wait = 60; isUnfinished(job); wait = Math.min(1.4 * wait, 800)) {
+    onProgress(job);
+    await pause(wait);
+    job = await get(path`/v1/jobs/${job.id}`);
+  }
+  if (job.status === "succeeded") return job.result;
+  throw new Problem(job.error ?? { code: "cancelled", detail: "The job was cancelled." });
+}
+
+/** Calls `onNews` for each burst of events, and on each connection, since events may have been missed meanwhile. */
+export async function followStream(route, query, signal, onNews, onConnected) {
+  while (!signal.aborted) {
+    try {
+      const reader = (await request("GET", route, { query, signal })).body
+        .pipeThrough(new TextDecoderStream())
+        .getReader();
+      onConnected(true);
+      onNews();
+      for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+        const isHeartbeat = /^(:.*\n+)+$/.test(piece.value);
+        if (!isHeartbeat) onNews();
+      }
+    } catch {
+      // Shown as not connected, and tried again.
+    }
+    onConnected(false);
+    await pause(2000);
+  }
+}

@@ -1,0 +1,64 @@
+// Charts, drawn by Plotly. It reads tags in its labels, so only constants and numbers are ever passed to it.
+
+import { fill, h } from "../dom.js";
+
+export const COLOURS = { accent: "#0f6e6a", band: "rgba(15, 110, 106, 0.16)", past: "#93a7ab", second: "#c77d0a" };
+
+let library;
+
+/** Fetched when the first chart is needed, since it is large. */
+function plotly() {
+  library ??= new Promise((resolve, reject) => {
+    const onerror = () => reject((library = null));
+    document.head.append(h("script", { src: "console/plotly.js", onload: () => resolve(window.Plotly), onerror }));
+  });
+  return library;
+}
+
+export function chart(description, traces, { x, y, y2, small } = {}) {
+  const place = h(small ? "div.chart.small" : "div.chart", { role: "img", "aria-label": description });
+  const axis = (title) => ({
+    title: { text: title },
+    gridcolor: "#edf1f1",
+    zerolinecolor: "#c5d0d2",
+    automargin: true,
+    fixedrange: true,
+  });
+  const layout = {
+    margin: { l: 8, r: 8, t: 8, b: 8 },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#58696e" },
+    xaxis: { ...axis(x), showgrid: false },
+    yaxis: { ...axis(y), rangemode: "tozero", hoverformat: ",.2f" },
+    ...(y2 && {
+      yaxis2: { ...axis(y2), overlaying: "y", side: "right", showgrid: false, zeroline: false, tickmode: "auto" },
+    }),
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    showlegend: traces.length > 1,
+    hovermode: "x unified",
+  };
+  // A chart is drawn once it is on the page and has a size, and is let go when it leaves.
+  const observer = new ResizeObserver(async () => {
+    const Plotly = await plotly().catch(() => void fill(place, "The chart could not be loaded. Reload the page."));
+    const size = { width: place.clientWidth, height: place.clientHeight };
+    if (size.width) return Plotly?.react(place, traces, { ...layout, ...size }, { displayModeBar: false });
+    if (place.isConnected) return;
+    observer.disconnect();
+    Plotly?.purge(place);
+  });
+  observer.observe(place);
+  return place;
+}
+
+export const line = (name, x, y, color = COLOURS.accent) => ({ name, x, y, mode: "lines", line: { color, width: 2 } });
+export const bars = (name, x, y, color = COLOURS.accent) => ({ name, x, y, type: "bar", marker: { color } });
+
+export function band(name, x, lower, upper) {
+  const edge = { x, mode: "lines", line: { width: 0, color: COLOURS.band } };
+  return [
+    { ...edge, name: "Low", y: lower, showlegend: false },
+    { ...edge, name, y: upper, fill: "tonexty", fillcolor: COLOURS.band },
+  ];
+}
+
+/** The API gives a meter's rows in its own zone, and a chart shows that clock. */
+export const clockTime = (time) => time.slice(0, 19);

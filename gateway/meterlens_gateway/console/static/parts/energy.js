@@ -1,0 +1,118 @@
+// Consumption and the forecast, for a customer or a meter.
+
+import { everyItem, get } from "../api.js";
+import { h } from "../dom.js";
+import { count, kwh, number, percent } from "../format.js";
+import { COLOURS, band, bars, chart, clockTime, line } from "./charts.js";
+import { card, empty, facts, link, loaded, toggle } from "./widgets.js";
+
+const DAY_MS = 86400e3;
+const DAYS_SHOWN = { hour: 7, day: 90, month: 731 };
+const TEMPERATURE = {
+  observed: "observed",
+  forecast: "a weather forecast",
+  normal: "the seasonal normal",
+  none: "none",
+};
+
+/** `subject` is `customers/ID` or `meters/ID`, already encoded. */
+export function consumptionCard(subject) {
+  let step = "day";
+  const route = `/v1/${subject}/readings`;
+  const months = everyItem(route, { step: "month" });
+  const content = loaded(async () => {
+    const read = (await months).filter((month) => month.coverage > 0);
+    if (!read.length) return empty("No readings yet. ", link("/import", "Import a meter file"), " to see consumption.");
+    const lastMonth = Math.max(...read.map((month) => Date.parse(month.start)));
+    const from = new Date(Math.max(lastMonth - DAYS_SHOWN[step] * DAY_MS, Date.UTC(1971, 0))).toISOString();
+    return consumptionChart(step === "month" ? read : await everyItem(route, { step, from }), step);
+  });
+  const choose = (chosen) => ((step = chosen), content.reload());
+  return card(["Consumption", toggle({ hour: "Hours", day: "Days", month: "Months" }, step, choose)], content);
+}
+
+function consumptionChart(rows, step) {
+  const end = Math.max(...rows.map((row) => Date.parse(row.end)));
+  const shown = rows.filter((row) => Date.parse(row.start) >= end - DAYS_SHOWN[step] * DAY_MS && row.coverage > 0);
+  const periods = [...Map.groupBy(shown, (row) => row.start).values()];
+  const times = periods.map(([row]) => clockTime(row.start));
+  const summed = (column, sign) =>
+    periods.map((meters) => sign * meters.reduce((sum, row) => sum + (row[column] ?? 0), 0));
+  const isPartial = periods.map((meters) => meters.some((row) => row.coverage < 0.99));
+  const traces = [
+    bars(
+      "Imported",
+      times,
+      summed("import_kwh", 1),
+      isPartial.map((is) => (is ? COLOURS.past : COLOURS.accent)),
+    ),
+  ];
+  if (shown.some((row) => row.export_kwh))
+    traces.push(bars("Exported", times, summed("export_kwh", -1), COLOURS.second));
+  return [
+    chart(`Energy by ${step}`, traces, { y: `kWh per ${step}` }),
+    isPartial.includes(true) && h("small", `A grey bar is a ${step} with readings missing.`),
+  ];
+}
+
+export function forecastCard(subject) {
+  let step = "day";
+  const content = loaded(async () => {
+    const forecast = await get(`/v1/load-forecast/${subject}`, { step });
+    const [first] = forecast.items;
+    const from = new Date(Date.parse(first.start) - (step === "hour" ? 3 : 30) * DAY_MS).toISOString();
+    const past = await everyItem(`/v1/${subject}/readings`, { step, from, to: first.start }).catch(() => []);
+    return forecastChart(forecast, forecast.meters === 1 ? past.filter((row) => row.coverage >= 0.99) : []);
+  });
+  const choose = (chosen) => ((step = chosen), content.reload());
+  return card(["Forecast", toggle({ hour: "Hours", day: "Days" }, step, choose)], content);
+}
+
+function forecastChart(forecast, past) {
+  const column = (name) => forecast.items.map((row) => row[name]);
+  const times = column("start").map(clockTime);
+  const { total, step, level } = forecast;
+  const net = past.map((row) => (row.import_kwh ?? 0) - (row.export_kwh ?? 0));
+  const traces = [
+    line(
+      "Read",
+      past.map((row) => clockTime(row.start)),
+      net,
+      COLOURS.past,
+    ),
+    ...band(`${level}% interval`, times, column("lower_kwh"), column("upper_kwh")),
+    line("Forecast", times, column("kwh")),
+  ];
+  const days = Math.round((Date.parse(total.end) - Date.parse(total.start)) / DAY_MS);
+  const temperature = forecast.temperature_sources.map((source) => TEMPERATURE[source] ?? source).join(", then ");
+  return [
+    facts({
+      [`Next ${count(days, "day")}`]: kwh(total.kwh),
+      [`${level}% interval`]: `${number(total.lower_kwh)} to ${number(total.upper_kwh)}`,
+      [`Peak ${step}`]: kwh(forecast.peak.kwh),
+    }),
+    chart(`Forecast energy by ${step}, with its interval`, traces, { y: `kWh per ${step}` }),
+    h(
+      "small",
+      `From ${count(forecast.history_days, "day")} of readings. Temperature: ${temperature}. `,
+      forecast.fallbacks.map((one) => `${one.detail} `),
+    ),
+  ];
+}
+
+/** What an agent needs for "why is my bill high?". */
+export function billChange(summary) {
+  if (!summary.last_30_days) return empty("The last 30 days have too few readings to compare.");
+  const change = (against) =>
+    against && [
+      `${against.change_kwh < 0 ? "−" : "+"}${kwh(Math.abs(against.change_kwh))}`,
+      against.change_pct != null && ` (${percent(Math.abs(against.change_pct) / 100)})`,
+      against.weather_kwh != null &&
+        h("small", `Weather: ${against.weather_kwh < 0 ? "−" : "+"}${kwh(Math.abs(against.weather_kwh))}`),
+    ];
+  return facts({
+    "Last 30 days": kwh(summary.last_30_days.kwh),
+    "Against the 30 before": change(summary.against_previous_30_days),
+    "Against last year": change(summary.against_last_year),
+  });
+}
