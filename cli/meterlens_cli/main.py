@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from meterlens_cli import backup, data_commands, health, job_commands, key_commands, model_commands, serving
+from meterlens_cli import backup, data_commands, health, job_commands, key_commands, model_commands, sender, serving
+from meterlens_cli.demo.command import demo
 from meterlens_cli.output import printable
 from meterlens_shared.errors import MeterlensError
 
@@ -14,12 +15,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serving.serve, serving.run, serving.migrate, backup.backup, backup.restore, health.health):
+for command in (demo, serving.serve, serving.run, serving.migrate, backup.backup, backup.restore, health.health):
     app.command(rich_help_panel="Run")(command)
 app.command("import", rich_help_panel="Use")(data_commands.import_file)
 app.command(rich_help_panel="Use")(model_commands.train)
 app.command(rich_help_panel="Use")(data_commands.forecast)
 app.command(rich_help_panel="Use")(data_commands.view)
+app.command(rich_help_panel="Use")(sender.send_windows)
 for name, group in {"keys": key_commands, "models": model_commands, "jobs": job_commands}.items():
     app.add_typer(group.app, name=name, rich_help_panel="Manage")
 

@@ -1,0 +1,1 @@
+"""`meterlens demo`: the product, filled with a synthetic neighbourhood."""

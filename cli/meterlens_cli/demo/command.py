@@ -1,0 +1,68 @@
+"""The command itself."""
+
+import os
+import secrets
+import sys
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meterlens_cli.client import Client
+from meterlens_cli.parts import PACKAGES
+from meterlens_cli.serving import Host, Port
+from meterlens_shared.errors import InvalidInput
+
+MARKER = "SYNTHETIC"
+
+
+def _claim(folder: Path) -> None:
+    """Synthetic data must never get into a real installation's store."""
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKER).exists():
+        raise InvalidInput(f"{folder} has files that are not the demo's. Give the demo a --data-dir of its own.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder / MARKER).write_text("This folder belongs to `meterlens demo`, which fills it with synthetic data.\n")
+    for outside_store in ("METERLENS_DATABASE_URL", "METERLENS_REDIS_URL"):
+        os.environ.pop(outside_store, None)
+    os.environ["METERLENS_SYNTHETIC_DATA"] = "true"
+
+
+def demo(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    data_dir: Annotated[Path, typer.Option(help="A folder for the demo alone.")] = Path("meterlens-demo"),
+    browser: Annotated[bool, typer.Option(help="Open the console, when run from a terminal.")] = True,
+) -> None:
+    """Run the product on a synthetic neighbourhood, with simulated e-bike plug-ins, until Ctrl-C."""
+    from meterlens_cli.demo.filling import fill
+    from meterlens_cli.demo.plug_ins import METERS, PlugIns, forget_earlier_plug_ins
+    from meterlens_cli.demo.report import view_lines
+    from meterlens_cli.installation import run_installation
+
+    _claim(data_dir)
+    key = os.environ["METERLENS_ADMIN_KEY"] = os.environ.get("METERLENS_ADMIN_KEY") or f"ml_{secrets.token_urlsafe(32)}"
+    log = data_dir / "meterlens.log"
+    print(f"Starting Meterlens. Its log is {log}.", flush=True)
+    with run_installation(data_dir, host, port, list(PACKAGES), log) as installation:
+        client, supervisor = Client(installation.url, key), installation.supervisor
+        forget_earlier_plug_ins(client)
+        for step in fill(client):
+            print(step, flush=True)
+            if not supervisor.watch(0):
+                return
+        plug_ins = PlugIns(client)
+        plug_ins.send_due()
+        print("Played a simulated e-bike plug-in. Another comes every two minutes, for an hour.\n")
+        print(*view_lines(client.call("GET", f"/v1/customers/{METERS[0]}/view")), sep="\n")
+        print(f"\nConsole and API: {installation.url}\nAdmin key: {key}\n\nCtrl-C stops it.", flush=True)
+
+        # With no display, `webbrowser` would start a text browser in this terminal.
+        if (
+            browser
+            and sys.stdout.isatty()
+            and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
+        ):
+            webbrowser.open(f"{installation.url}/#key={key}")
+        while supervisor.watch(0.25):
+            plug_ins.send_due()

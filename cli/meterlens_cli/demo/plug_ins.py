@@ -1,0 +1,38 @@
+"""Simulated e-bikes, whose meters send their windows as the clock reaches them."""
+
+import time
+from contextlib import suppress
+
+from meterlens_cli.client import Client, Refused
+from meterlens_cli.sender import post_window
+from meterlens_ebike.simulator.scenes import plug_in_home
+from meterlens_shared.errors import Unavailable
+
+METERS = [f"synthetic-{number:03}" for number in range(1, 31)]
+HEAD_START_S = 15 * 60  # the first plug-in lies this far back, so that its alert is already confirmed
+FIRST_CHARGE_S, CHARGE_S, APART_S = 3 * 3600, 20 * 60, 120
+
+
+class PlugIns:
+    """The first meter's e-bike is charging already, and the others' are plugged in two minutes apart."""
+
+    def __init__(self, client: Client) -> None:
+        now_s, self.client = int(time.time()), client
+        homes = [plug_in_home(now_s - HEAD_START_S, FIRST_CHARGE_S)]
+        homes += [plug_in_home(now_s + APART_S * (n - 0.5), CHARGE_S, seed=n) for n in range(1, len(METERS))]
+        self.windows = {meter: home.windows(float("inf")) for meter, home in zip(METERS, homes, strict=True)}
+        self.next = {meter: next(windows) for meter, windows in self.windows.items()}
+
+    def send_due(self) -> None:
+        for meter, windows in self.windows.items():
+            while self.next[meter].start_s + 1 <= time.time():
+                with suppress(Refused, Unavailable):  # someone trying the demo may have deleted the meter
+                    post_window(self.client, meter, self.next[meter])
+                self.next[meter] = next(windows)
+
+
+def forget_earlier_plug_ins(client: Client) -> None:
+    """A past run's windows would overlap this one's, so those meters start afresh."""
+    for meter in METERS:
+        with suppress(Refused):
+            client.call("DELETE", f"/v1/meters/{meter}")
