@@ -2,8 +2,8 @@
 
 import hashlib
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -16,9 +16,10 @@ from meterlens_shared.errors import NoModel
 from meterlens_shared.failures import as_problem
 from meterlens_shared.job_runner import Handler, RunningJob, Shards, Stopped
 from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.common import Problem
 from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.schemas.view import status_of
-from meterlens_shared.store.database import IDS_PER_QUERY, upsert
+from meterlens_shared.store.database import IDS_PER_QUERY, batches, upsert
 from meterlens_shared.store.extents import Kind, get_extents
 from meterlens_shared.store.meters import customer_tenures
 from meterlens_shared.store.tables.operations import fleet_results
@@ -28,6 +29,8 @@ RUN, SHARD = "fleet-run", "fleet-shard"
 SAVE_EVERY_S = 2  # the most work that a killed worker loses
 RELEASE = version("meterlens")
 
+Rows = list[dict[str, Any]]
+
 
 @dataclass(frozen=True)
 class Fleet:
@@ -36,7 +39,16 @@ class Fleet:
     # Cheap text that changes whenever the rows would: the versions of the model and of the data.
     fingerprint: Callable[[Platform, str], str]
     # Flat rows with the same columns for every customer, and nothing that needs another service's scope.
-    rows: Callable[[Platform, str], list[dict[str, Any]]]
+    rows: Callable[[Platform, str], Rows]
+
+
+@dataclass(frozen=True)
+class BatchFleet:
+    """The same for many customers at once, which saves most of the queries. By id: the answer, or why there is none."""
+
+    fingerprints: Callable[[Platform, list[str]], Mapping[str, str | Exception]]
+    rows: Callable[[Platform, list[str]], Mapping[str, Rows | Exception]]
+    size: int = 50
 
 
 def data_fingerprint(platform: Platform, customer_id: str, *kinds: Kind) -> str:
@@ -58,9 +70,14 @@ def submit_run(platform: Platform, service: str, key_id: str | None, *, force: b
     return platform.jobs.submit(service, RUN, {"force": force}, key_id=key_id, lane=run_lane(service))
 
 
-def fleet_jobs(fleet: Fleet) -> dict[str, Handler]:
+def fleet_jobs(fleet: Fleet | BatchFleet) -> dict[str, Handler]:
     """A service's handlers for the `fleet-run` job and its shards."""
-    return {RUN: _plan, SHARD: lambda job: _run_shard(job, fleet)}
+    batched = fleet if isinstance(fleet, BatchFleet) else BatchFleet(_singly(fleet.fingerprint), _singly(fleet.rows), 1)
+    return {RUN: _plan, SHARD: lambda job: _run_shard(job, batched)}
+
+
+def _singly(step: Callable[[Platform, str], Any]) -> Callable[[Platform, list[str]], dict[str, Any]]:
+    return lambda platform, ids: {customer_id: step(platform, customer_id) for customer_id in ids}
 
 
 def _plan(job: RunningJob) -> Shards:
@@ -75,7 +92,7 @@ def _plan(job: RunningJob) -> Shards:
     return Shards(SHARD, [{"after": after, "last": last, "force": force} for after, last in ranges])
 
 
-def _run_shard(job: RunningJob, fleet: Fleet) -> dict[str, int]:
+def _run_shard(job: RunningJob, fleet: BatchFleet) -> dict[str, int]:
     in_shard = (customers.c.id > job.params["after"]) & (customers.c.id <= job.params["last"])
     with job.platform.records.read() as connection:
         waiting = connection.scalars(select(customers.c.id).where(in_shard).order_by(customers.c.id)).all()
@@ -86,7 +103,7 @@ def _run_shard(job: RunningJob, fleet: Fleet) -> dict[str, int]:
     return {"customers": len(statuses), **Counter(statuses.values())}
 
 
-def _work_a_while(job: RunningJob, fleet: Fleet, waiting: Sequence[str], done: int) -> dict[str, str]:
+def _work_a_while(job: RunningJob, fleet: BatchFleet, waiting: Sequence[str], done: int) -> dict[str, str]:
     """Computes and saves the results of the first few customers, and returns how each is counted."""
     ids, service = waiting[:IDS_PER_QUERY], job.row["service"]
     with job.platform.records.read() as connection:
@@ -97,11 +114,12 @@ def _work_a_while(job: RunningJob, fleet: Fleet, waiting: Sequence[str], done: i
 
     statuses = {customer_id: "deleted" for customer_id in ids if customer_id not in before}
     results, save_at = {}, time.monotonic() + SAVE_EVERY_S
-    for customer_id in before:
+    for batch in batches(list(before), fleet.size):
         job.progress((done + len(statuses)) / (done + len(waiting)))
-        statuses[customer_id], result = _outcome(job, fleet, customer_id, previous.get(customer_id))
-        if result:
-            results[customer_id] = result | {"service": service, "customer_id": customer_id, "computed_at": now()}
+        for customer_id, status, result in _outcomes(job, fleet, batch, previous):
+            statuses[customer_id] = status
+            if result:
+                results[customer_id] = result | {"service": service, "customer_id": customer_id, "computed_at": now()}
         if time.monotonic() > save_at:
             break
 
@@ -115,27 +133,55 @@ def _work_a_while(job: RunningJob, fleet: Fleet, waiting: Sequence[str], done: i
     return {customer_id: status for customer_id, status in statuses.items() if customer_id not in overtaken}
 
 
-def _outcome(
-    job: RunningJob, fleet: Fleet, customer_id: str, previous: Row[Any] | None
-) -> tuple[str, dict[str, Any] | None]:
-    """How the customer is counted, and their new result, unless the stored one still holds."""
-    if previous and job.row["attempts"] > 1 and previous.computed_at >= job.row["created_at"]:
-        return previous.status, None  # an attempt that was cut off got this far
+def _outcomes(
+    job: RunningJob, fleet: BatchFleet, ids: Sequence[str], previous: Mapping[str, Row[Any]]
+) -> Iterator[tuple[str, str, dict[str, Any] | None]]:
+    """Each customer, how they are counted, and their new result, unless the stored one still holds."""
+    known = {customer_id: previous[customer_id] for customer_id in ids if customer_id in previous}
+    if job.row["attempts"] > 1:  # an attempt that was cut off may have saved some
+        saved = {customer_id for customer_id, row in known.items() if row.computed_at >= job.row["created_at"]}
+        yield from ((customer_id, known[customer_id].status, None) for customer_id in saved)
+        ids = [customer_id for customer_id in ids if customer_id not in saved]
+
+    inputs, problems = _attempt(fleet.fingerprints, job.platform, list(ids))
+    changed = {}
+    for customer_id, text in inputs.items():
+        fingerprint = hashlib.blake2b((RELEASE + text).encode(), digest_size=12).hexdigest()
+        if customer_id in known and known[customer_id].fingerprint == fingerprint and not job.params["force"]:
+            yield customer_id, "unchanged", None
+        else:
+            changed[customer_id] = fingerprint
+
+    answers, more_problems = _attempt(fleet.rows, job.platform, list(changed))
+    for customer_id, rows in answers.items():
+        yield customer_id, "ok", {"status": "ok", "detail": None, "fingerprint": changed[customer_id], "rows": rows}
+    for customer_id, problem in (problems | more_problems).items():
+        status, old = status_of(problem.code, "failed"), known.get(customer_id)
+        result = {"status": status, "detail": problem.detail, "fingerprint": None, "rows": []}
+        yield customer_id, status, None if old and (old.status, old.detail) == (status, problem.detail) else result
+
+
+def _attempt(
+    step: Callable[[Platform, list[str]], Mapping[str, Any]], platform: Platform, ids: list[str]
+) -> tuple[dict[str, Any], dict[str, Problem]]:
+    """The answers as JSON values, and the problems. A batch that raises is tried again one by one, to find who did."""
     try:
-        inputs = RELEASE + fleet.fingerprint(job.platform, customer_id)
-        fingerprint = hashlib.blake2b(inputs.encode(), digest_size=12).hexdigest()
-        if previous and previous.fingerprint == fingerprint and not job.params["force"]:
-            return "unchanged", None
-        rows = to_jsonable_python(fleet.rows(job.platform, customer_id))
-        return "ok", {"status": "ok", "detail": None, "fingerprint": fingerprint, "rows": rows}
+        found = step(platform, ids) if ids else {}
+        errors = {id_: found[id_] for id_ in ids if isinstance(found[id_], Exception)}
+        answers = to_jsonable_python({id_: found[id_] for id_ in ids if id_ not in errors})
     except Exception as error:
-        failure = as_problem(error)
-        if failure.status == 503 or isinstance(error, NoModel):
-            raise  # not this customer's fault, and it would be the same for all
-        status = status_of(failure.code, "failed")
-        if previous and (previous.status, previous.detail) == (status, failure.detail):
-            return status, None
-        return status, {"status": status, "detail": failure.detail, "fingerprint": None, "rows": []}
+        if len(ids) > 1:
+            answers, problems = zip(*(_attempt(step, platform, [id_]) for id_ in ids), strict=True)
+            return dict(ChainMap(*answers)), dict(ChainMap(*problems))
+        answers, errors = {}, {ids[0]: error}
+    return answers, {id_: _own_problem(error) for id_, error in errors.items()}
+
+
+def _own_problem(error: Exception) -> Problem:
+    problem = as_problem(error)
+    if problem.status == 503 or isinstance(error, NoModel):
+        raise error  # not this customer's fault, and it would be the same for all
+    return problem
 
 
 def _standings(connection: Connection, customer_ids: Sequence[str]) -> dict[str, set[tuple[Any, ...]]]:
