@@ -1,14 +1,12 @@
 """The reverse question: every customer who could be offered something, with their score for it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import Any
 
 from sqlalchemy import Row, select
 
 from meterlens_recommender.eligibility import is_eligible
 from meterlens_recommender.encoding import USAGE
-from meterlens_recommender.feedback import SHOWN
 from meterlens_recommender.model import Version
 from meterlens_recommender.profiles import attributes_of, read_histories
 from meterlens_recommender.scoring import MODELS, score
@@ -26,34 +24,31 @@ MAX_SCORED_NOW, MAX_SCORED_NOW_FROM_READINGS = 20_000, 5000
 PAGE = 2000
 
 
-def _eligible_pages(platform: Platform, offer: Row[Any]) -> Iterator[list[Customer]]:
-    after = ""
-    while True:
+def _open_pages(platform: Platform, offer: Row[Any]) -> Iterator[list[Customer]]:
+    """Leaves out whoever has opted out, is not eligible, or has answered the offer already."""
+    with platform.records.read() as connection:
+        answered, page = store.answered_by(connection, offer.id), list_customers(connection, "", PAGE)
+    while page:
+        asked = (customer for customer in page if not customer.opted_out and customer.id not in answered)
+        yield [customer for customer in asked if is_eligible(offer.eligibility, attributes_of(customer))]
         with platform.records.read() as connection:
-            page = list_customers(connection, after, PAGE)
-        if not page:
-            return
-        after = page[-1].id
-        yield [each for each in page if not each.opted_out and is_eligible(offer.eligibility, attributes_of(each))]
+            page = list_customers(connection, page[-1].id, PAGE)
 
 
 def _scores_now(
     platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer]
 ) -> dict[str, float]:
     model, ids = live.model.served, [customer.id for customer in customers]
-    history, column = read_histories(platform, ids, model.offers, model.scale), model.offers.index(offer_id)
-    scores = model.scale.to_score(score(platform, model, customers, history).values[:, column])
-    return dict(compress(zip(ids, scores.tolist(), strict=True), history.status[:, column] <= SHOWN))
+    values = score(platform, model, customers, read_histories(platform, ids, model.offers, model.scale)).values
+    return dict(zip(ids, model.scale.to_score(values[:, model.offers.index(offer_id)]).tolist(), strict=True))
 
 
 def _scores_of_run(
     platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer]
 ) -> dict[str, float]:
-    ids = [customer.id for customer in customers]
-    unanswered = compress(ids, read_histories(platform, ids, [offer_id], live.model.served.scale).status[:, 0] <= SHOWN)
     results = select(fleet_results.c.customer_id, fleet_results.c.rows).filter_by(service=MODELS.service)
     with platform.records.read() as connection:
-        found = connection.execute(results.where(fleet_results.c.customer_id.in_(list(unanswered)))).all()
+        found = connection.execute(results.where(fleet_results.c.customer_id.in_([c.id for c in customers]))).all()
     rows = {customer_id: row for customer_id, own in found for row in own if row["offer_id"] == offer_id}
     if any(row["model_version"] != live.ref.version for row in rows.values()):
         raise NotEnoughData(_needs_run("the latest was made with another model"))
@@ -68,7 +63,6 @@ def _needs_run(why: str) -> str:
 
 
 def offer_candidates(platform: Platform, offer_id: str) -> Candidates:
-    """Leaves out whoever has opted out, is not eligible, or has answered the offer already."""
     with platform.records.read() as connection:
         offer, customers = store.get_offer(connection, offer_id), store.count_profiled(connection)
     if offer.paused:
@@ -81,7 +75,7 @@ def offer_candidates(platform: Platform, offer_id: str) -> Candidates:
     is_few = customers <= (MAX_SCORED_NOW_FROM_READINGS if USAGE in live.model.served.sources else MAX_SCORED_NOW)
     scores_of = _scores_now if is_few else _scores_of_run
     scores: dict[str, float] = {}
-    for page in _eligible_pages(platform, offer):
+    for page in _open_pages(platform, offer):
         scores |= scores_of(platform, live, offer_id, page)
     if not scores and not is_few:
         raise NotEnoughData(_needs_run("none has scored this offer"))

@@ -93,6 +93,12 @@ def has_feedback(connection: Connection, offer_id: str) -> bool:
     return bool(connection.scalar(select(or_(*found))))
 
 
+def answered_by(connection: Connection, offer_id: str) -> set[str]:
+    """The customers who have rated, accepted or declined it."""
+    decided = select(offer_events.c.customer_id).filter_by(offer_id=offer_id).where(offer_events.c.kind != "shown")
+    return set(connection.scalars(decided.union_all(select(ratings.c.customer_id).filter_by(offer_id=offer_id))))
+
+
 def count_profiled(connection: Connection) -> int:
     """The customers who have not opted out. The queries below cover them alone."""
     return connection.execute(select(func.count()).where(_PROFILED)).scalar_one()
