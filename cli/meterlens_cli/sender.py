@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +11,7 @@ from urllib.parse import quote
 import typer
 
 from meterlens_cli.client import DEFAULT_URL, Client, Key, Url
-from meterlens_shared.errors import InvalidInput, Unavailable
+from meterlens_shared.errors import InvalidInput
 
 if TYPE_CHECKING:
     from meterlens_ebike.windows import Window
@@ -53,18 +54,19 @@ def send_windows(
         seconds = _simulated_seconds(start_s)
 
     client, states, sent = Client(url, key), dict[str, str](), 0
-    with client.http:
-        for window in select_windows(seconds):
-            sent += 1
-            for alert in post_window(client, meter_id, window, phase)["alerts"]:
-                if states.get(alert["id"]) != alert["state"]:
-                    states[alert["id"]] = alert["state"]
-                    print(f"{window.start_s - start_s:6.0f} s  {alert['id']}  {alert['state']}", flush=True)
+    for window in select_windows(seconds):
+        sent += 1
+        for alert in post_window(client, meter_id, window, phase)["alerts"]:
+            if states.get(alert["id"]) != alert["state"]:
+                states[alert["id"]] = alert["state"]
+                print(f"{window.start_s - start_s:6.0f} s  {alert['id']}  {alert['state']}", flush=True)
     print(f"Sent {sent} windows out of {duration_s} s of {'simulated ' * simulate}samples.")
 
 
 def post_window(client: Client, meter_id: str, window: "Window", phase: str | None = None) -> dict[str, Any]:
-    """Sends it as binary. A repeat does no harm, so it is sent again if nothing answers."""
+    """Sends it as binary. A repeat does no harm, so it is sent again if the monitor is away or busy."""
+    import httpx
+
     from meterlens_ebike.windows import encode_pairs
 
     body, volts_per_count, amps_per_count = encode_pairs(window)
@@ -76,17 +78,21 @@ def post_window(client: Client, meter_id: str, window: "Window", phase: str | No
         "amps_per_count": amps_per_count,
     } | ({"phase": phase} if phase else {})
 
-    def post() -> dict[str, Any]:
-        path = f"/v1/ebike-monitor/meters/{quote(meter_id, safe='')}/windows"
-        headers = {"Content-Type": "application/octet-stream"}
-        return dict(client.call("POST", path, params=params, content=body, headers=headers))
-
+    path = f"/v1/ebike-monitor/meters/{quote(meter_id, safe='')}/windows"
+    request: dict[str, Any] = {
+        "params": params,
+        "content": body,
+        "headers": {"Content-Type": "application/octet-stream"},
+    }
     for pause_s in RETRY_AFTER_S:
-        try:
-            return post()
-        except Unavailable:
-            time.sleep(pause_s)
-    return post()
+        with suppress(httpx.TransportError):
+            reply = client.http.post(path, **request)
+            if reply.is_success:
+                return dict(reply.json())
+            if reply.status_code not in (429, 503):
+                break
+        time.sleep(pause_s)
+    return dict(client.call("POST", path, **request))  # a last try, which explains a failure
 
 
 def _read_seconds(

@@ -1,35 +1,50 @@
 """The sliding two-sided CUSUM of Shi et al. (2021)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 
 def find_changes(
-    power_w: np.ndarray, mean_cycles: int = 6, detect_cycles: int = 4, noise_w: float = 10, threshold_w: float = 120
+    power_w: np.ndarray,
+    mean_cycles: int = 6,
+    detect_cycles: int = 4,
+    noise_w: float = 10,
+    threshold_w: float = 120,
+    adaptive: bool = False,
 ) -> list[tuple[int, int]]:
     """The cycle at which each change in per-cycle power began to show, and its sign.
 
     The defaults are the paper's Nm, Nd, β and h. Reconstructed: Δ is the mean of the next Nd cycles less that of the
     previous Nm, g± = max(0, g± ± Δ − β), and a change is a g above h. A ramp counts once, however long it lasts.
+    `adaptive` raises β in a home so restless that Δ passes it much of the time.
     """
+    count = len(power_w) - mean_cycles - detect_cycles + 1
+    if count < 1:
+        return []
     running = np.concatenate(([0.0], power_w.cumsum()))
-    at = np.arange(mean_cycles, len(power_w) - detect_cycles + 1)
-    delta = (running[at + detect_cycles] - running[at]) / detect_cycles
-    delta -= (running[at] - running[at - mean_cycles]) / mean_cycles
-    changes = []
-    for sign in (1, -1):
-        excess = sign * delta - noise_w
-        active = (excess > 0).nonzero()[0]
-        if not len(active):
-            continue
-        total, began, fired = 0.0, 0, False
-        for cycle, gain in enumerate(excess[active[0] : active[-1] + 1].tolist(), int(active[0]) + mean_cycles):
-            if fired:
-                fired = gain > 0
-                continue
-            if total == 0:
-                began = cycle
-            total = max(0.0, total + gain)
-            if total > threshold_w:
-                changes.append((began, sign))
-                total, fired = 0.0, True
+    middle = running[mean_cycles : mean_cycles + count]
+    delta = (running[-count:] - middle) / detect_cycles - (middle - running[:count]) / mean_cycles
+    if adaptive:
+        noise_w = max(noise_w, 2 * float(np.sort(np.abs(delta))[count // 3]))
+    changes = [
+        (start + mean_cycles, sign) for sign in (1, -1) for start in _alarms(sign * delta - noise_w, threshold_w)
+    ]
     return sorted(changes)
+
+
+def _alarms(gains: np.ndarray, threshold: float) -> Iterator[int]:
+    """Where g last left zero, for each time that it passes the threshold.
+
+    Within a run of gains of one sign g moves one way, so each run can be taken in one step.
+    """
+    positive = gains > 0
+    starts = np.concatenate(([0], (positive[1:] != positive[:-1]).nonzero()[0] + 1))
+    total, began = 0.0, 0
+    for start, gain in zip(starts.tolist(), np.add.reduceat(gains, starts).tolist(), strict=True):
+        if total <= 0:
+            total, began = 0.0, start
+        total += gain
+        if total > threshold:
+            yield began
+            total = 0.0

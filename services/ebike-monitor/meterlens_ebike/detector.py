@@ -6,13 +6,13 @@ import numpy as np
 
 from meterlens_ebike.events import LONGEST_DELAY_S, LOOKS_S, Event, find_events, join
 from meterlens_ebike.features import FEATURES, as_row, describe
-from meterlens_ebike.history import HORIZON_S
+from meterlens_ebike.history import HORIZON_S, History
 from meterlens_ebike.missed import find_running_charger
 from meterlens_ebike.model import Model
 from meterlens_ebike.signatures import MIN_CHARGER_W, watts
 from meterlens_ebike.state import TOO_LATE_S, PhaseState
 from meterlens_ebike.steadiness import Steadiness, assess
-from meterlens_ebike.tracking import SETTLING_S, SILENCE_S, Track, follow
+from meterlens_ebike.tracking import LOW_LEVEL, SETTLING_S, SILENCE_S, Track, follow, surroundings
 from meterlens_ebike.verdicts import Lesson, recall
 from meterlens_ebike.windows import Digest
 
@@ -21,6 +21,7 @@ STEADY_S, CREEP_S = 11 * 60.0, 7 * 60.0
 LATE_CREEP_S = 13 * 60.0  # when the plug-in was missed, or its first minutes were unclear
 _BURST_REACH_S = LONGEST_DELAY_S + LOOKS_S[-1] + 1
 _SAME_PLUG_IN_S = 4.0
+_CUT_CYCLE_S = 0.1  # a window also completes the cycle in which it starts
 _SEARCH_EVERY_S = 170.0
 _MOST_TRACKS = 8
 
@@ -55,7 +56,7 @@ def _remember(state: PhaseState, window: Digest) -> np.ndarray:
     if state.polarity != polarity:
         state.history, state.lowest_w = state.history.reversed_sensor(), (0.0, 0.0)
         for track in state.tracks:
-            track.last = -track.last
+            track.last, track.base, track.floor = -track.last, -track.base, -track.floor
     signature, power_w = signature * state.polarity, power_w * state.polarity
 
     day, (yesterday_w, today_w) = int(window.start_s // 86_400), state.lowest_w
@@ -87,13 +88,13 @@ def _suspect(state: PhaseState, window: Digest, model: Model, lessons: Lessons) 
         return
     if sum(part.duration_s for part in near) < 2:
         return
-    for event in find_events(join(near, state.polarity), model.thorough, window.start_s):
+    for event in find_events(join(near, state.polarity), model.thorough, window.start_s - _CUT_CYCLE_S):
         onset_s, features = describe(event)
         known = next((track for track in state.tracks if _is_part_of(track, onset_s, features)), None)
         if known:
             _look_again(known, event, features)
         elif len(state.tracks) < _MOST_TRACKS and not _was_alerted(state, onset_s):
-            track = _judge(event, onset_s, features, model, lessons())
+            track = _judge(event, onset_s, features, state.history, model, lessons())
             if track:
                 _open(state, track)
 
@@ -110,21 +111,21 @@ def _was_alerted(state: PhaseState, onset_s: float) -> bool:
 
 def _look_again(track: Track, event: Event, features: dict[str, float]) -> None:
     """A charger that was still ramping up when it was suspected gets its settled signature."""
-    still_rising = track.plug_in_seen and track.features["final_slope"] > 0.03
-    same_start = abs(watts(event.before) - track.before_w) < 0.2 * track.power_w
-    if still_rising and same_start and 1 < features["power_w"] / track.power_w < 2.5:
+    same_start = abs(watts(event.before - track.base)) < 0.2 * track.step_w
+    if track.is_starting and same_start and 1 < features["power_w"] / track.step_w < 2.5:
         track.template, track.level, track.features = event.step, 1.0, features
         track.last_s, track.last = float(event.burst.times_s[-1]), event.after
 
 
 def _judge(
-    event: Event, onset_s: float, features: dict[str, float], model: Model, lessons: Sequence[Lesson]
+    event: Event, onset_s: float, features: dict[str, float], history: History, model: Model, lessons: Sequence[Lesson]
 ) -> Track | None:
     row = as_row(features)
     classifier = model.taught([as_row(each.features) for each in lessons if each.is_charger and each.plug_in_seen])
     score, verdict = classifier.score(row), recall(lessons, event.step, features)
     if verdict is None and score <= 0.5:
         return None
+    base, floor, others = surroundings(event.step, event.before, history.between(-np.inf, onset_s))
     return Track(
         stage="muted" if verdict is False else "suspected",
         onset_s=onset_s,
@@ -132,10 +133,12 @@ def _judge(
         plug_in_seen=True,
         template=event.step,
         volts=event.burst.volts,
-        before_w=float(watts(event.before)),
         last_s=float(event.burst.times_s[-1]),
         last=event.after,
         features=features,
+        base=base,
+        floor=floor,
+        others=others,
         score=score,
         influences=dict(zip(FEATURES, classifier.influences(row).tolist(), strict=True)),
     )
@@ -182,7 +185,7 @@ def _follow(state: PhaseState, window: Digest, signature: np.ndarray) -> None:
 def _confirm(state: PhaseState, track: Track) -> None:
     now_s = track.assessed_s = track.last_s
     settled_s, history = track.onset_s + SETTLING_S - 5, state.history
-    if now_s - settled_s < CREEP_S or track.level < 0.5:
+    if now_s - settled_s < CREEP_S or track.level < LOW_LEVEL or track.off_since_s:
         return
     before = history.between(-np.inf, track.earliest_s)
 

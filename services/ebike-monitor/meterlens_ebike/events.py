@@ -63,13 +63,13 @@ def find_events(burst: Burst, thorough: bool, since_s: float = -np.inf) -> Itera
     """Every distinct look at a rise of a charger's size, less those that could be taken before `since_s`.
 
     The paper's CUSUM misses 150 W ramps slower than 1.2 s, and its features mix in any load that switches meanwhile.
-    `thorough` adds a slower CUSUM, and a look that ends before the next change.
+    `thorough` fits the CUSUM to the home's noise, and adds a slower one and a look that ends before the next change.
     """
     times_s, power_w = burst.times_s, watts(burst.cycles)
-    changes = find_changes(power_w)
+    changes = find_changes(power_w, adaptive=thorough)
     rises = [cycle for cycle, sign in changes if sign > 0]
     if thorough:
-        slow = (cycle for cycle, sign in find_changes(power_w, 25, 25, 8, 200) if sign > 0)
+        slow = (cycle for cycle, sign in find_changes(power_w, 25, 25, 8, 200, adaptive=True) if sign > 0)
         rises += [cycle for cycle in slow if not any(-10 <= fast - cycle <= 35 for fast in rises)]
     latest_s = -np.inf
     for rise in sorted(rises):
@@ -80,7 +80,7 @@ def find_events(burst: Burst, thorough: bool, since_s: float = -np.inf) -> Itera
 
 def _looks(burst: Burst, rise: int, changes: list[int], since_s: float) -> Iterator[Event]:
     times_s, cycles = burst.times_s, burst.cycles
-    first = int(times_s.searchsorted(times_s[rise] - LONGEST_DELAY_S))
+    first = min(int(times_s.searchsorted(times_s[rise] - LONGEST_DELAY_S)), max(rise - PLATEAU_CYCLES, 0))
     ends = [int(end) for end in times_s.searchsorted(times_s[rise] + np.array(LOOKS_S)) if end < len(times_s)]
     if times_s[ends[-1]] < since_s:
         return

@@ -54,5 +54,7 @@ def simulate(count: int, seed: int) -> Iterator[Example]:
         load = loads.charger(rng, supply, pfc=scene % 9 == 0) if is_charger else loads.household(rng, supply)
         if not is_charger and rng.random() < 0.15:
             load = load.running()  # a thermostat or a relay brings in more of a load that was on already
+        if not is_charger and rng.random() < 0.1:
+            load = load.in_two_stages(int(rng.integers(10, 150)))
         digests = [digest(window) for window in scenes.random_burst(rng, supply, load, backgrounds)]
         yield Example(is_charger, digests, power_w=float(np.mean(load.amps[-1] * supply.wave())))

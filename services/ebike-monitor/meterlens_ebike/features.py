@@ -3,7 +3,7 @@
 import numpy as np
 
 from meterlens_ebike.events import PLATEAU_CYCLES, Event
-from meterlens_ebike.signatures import ANGLES, phasors, size
+from meterlens_ebike.signatures import ANGLES, phasors, size, split, typical
 
 # The paper's table is lost; these 15 are reconstructed from its text.
 PAPER_FEATURES = (
@@ -30,7 +30,9 @@ FEATURES = (
     "inrush_va",
     "inrush_contrast",  # over the background's own spikes
     "inrush_tail",  # the load left five cycles after the inrush, over the step
+    "idle_draw",  # the part of that load which is not in the step's shape: a charger draws nothing while it waits
     "ramp_s",
+    "first_ramp_s",  # until the load first reached its level, which a restless load does early
     "overshoot",
     "ripple",  # the unrest that came with the load, over the step
     "background_ripple",
@@ -96,17 +98,21 @@ def _start_features(event: Event) -> tuple[float, dict[str, float]]:
     contrast = inrush_va / (float(peaks[-4:][0]) + 30)
     has_inrush = inrush_va > _MIN_INRUSH_VA and contrast > 2
     onset = inrush if has_inrush else low
-    tail = level[inrush + 3 : inrush + 8].mean() - level[max(inrush - 6, 0) : max(inrush - 1, 1)].mean()
+    waiting, earlier = cycles[inrush + 3 : inrush + 9], cycles[max(inrush - 8, 0) : max(inrush - 2, 1)]
+    tail, idle_draw = split(typical(waiting) - typical(earlier), step) if has_inrush else (0.0, 0.0)
 
     background = _unrest(level[max(rise - 2 * PLATEAU_CYCLES, 0) : rise])
+    period_s = min(times_s[-1] - times_s[-2], 1 / 45)
     holes_s = times_s[1 : half + 1] - times_s[:half]
     features = {
         "inrush_ratio": inrush_va / np.abs(step).max(),
-        "start_delay_s": max(times_s[half] - times_s[onset], 0),
+        "start_delay_s": max(times_s[half] - times_s[inrush], 0) * has_inrush,
         "inrush_va": inrush_va,
         "inrush_contrast": contrast,
         "inrush_tail": tail,
-        "ramp_s": (high - low) * (times_s[-1] - times_s[-2]),
+        "idle_draw": idle_draw,
+        "ramp_s": (high - low) * period_s,
+        "first_ramp_s": (rising[: int((rising > 0.85).argmax())] > 0.15).sum() * period_s,
         "overshoot": rising.max() - 1,
         "ripple": max(_unrest(level[min(high + 3, len(level) - 10) :]) - background, 0),
         "background_ripple": background,

@@ -26,7 +26,7 @@ class Forest:
         from sklearn.ensemble import RandomForestClassifier
 
         forest = RandomForestClassifier(
-            80, max_depth=MAX_DEPTH, max_leaf_nodes=128, min_samples_leaf=2, max_features=0.3, random_state=seed
+            64, max_depth=MAX_DEPTH, max_leaf_nodes=200, min_samples_leaf=2, max_features=0.35, random_state=seed
         )
         trees = [member.tree_ for member in forest.fit(features, is_charger, weights).estimators_]
         roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])

@@ -81,11 +81,14 @@ def _outcomes(platform: Platform, items: list[Any], live: Live[Model]) -> Iterat
             receipt = take_window(platform, sent.meter_id, sent.phase, as_window(sent, sent.start.timestamp()), live)
             yield BatchOutcome(meter_id=sent.meter_id, alerts=receipt.alerts, error=None)
         except ValidationError as error:
-            yield BatchOutcome(
-                meter_id=None, alerts=[], error=as_problem(InvalidInput(describe_faults(error.errors())))
-            )
+            yield _refusal(item, InvalidInput(describe_faults(error.errors(include_input=False))))
         except (InvalidInput, TooLarge, NotFound) as error:
-            yield BatchOutcome(meter_id=sent.meter_id, alerts=[], error=as_problem(error))
+            yield _refusal(item, error)
+
+
+def _refusal(item: Any, error: Exception) -> BatchOutcome:
+    named = item.get("meter_id") if isinstance(item, dict) else None
+    return BatchOutcome(meter_id=named if isinstance(named, str) else None, alerts=[], error=as_problem(error))
 
 
 def _reconcile(platform: Platform, meter_id: str, state: MeterState) -> None:

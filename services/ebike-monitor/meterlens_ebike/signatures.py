@@ -52,6 +52,13 @@ def split(change: np.ndarray, template: np.ndarray) -> tuple[float, float]:
     return along, max(float(change @ change) / scale - along**2, 0.0) ** 0.5
 
 
+def level_filter(template: np.ndarray, nuisance: np.ndarray, loading: float) -> np.ndarray:
+    """Weights that read `template` as 1, and changes of covariance `nuisance` as little as they can: Capon's
+    minimum-variance filter. `loading` keeps it from relying on slight differences in shape."""
+    weights = np.linalg.solve(nuisance + loading * np.eye(BINS), template)
+    return weights / (weights @ template)
+
+
 def is_distorted(signature: np.ndarray) -> bool:
     """Whether its harmonics alone are enough to follow this load by."""
     return size(distortion(signature)) > 0.45 * size(signature)

@@ -101,6 +101,6 @@ def track_as_json(track: Track) -> dict[str, Any]:
 
 
 def track_from_json(values: dict[str, Any]) -> Track:
-    values = values | {"template": np.array(values["template"]), "last": np.array(values["last"])}
+    values = values | {name: np.array(values[name]) for name in ("template", "last", "base", "floor", "others")}
     values.pop("format", None)
     return Track(**values)

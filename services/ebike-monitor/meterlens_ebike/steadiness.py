@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meterlens_ebike.history import History
-from meterlens_ebike.signatures import BINS, SINE, is_distorted, watts
+from meterlens_ebike.signatures import SINE, is_distorted, level_filter, watts
 
 CALM = 0.006  # the most that a charger's level moves between two windows, beyond its trend
 NOISIEST = 0.04  # and the most that a restless home may widen that to
@@ -36,7 +36,7 @@ def assess(template: np.ndarray, during: History, before: History, least_s: floa
     changes, earlier = (np.diff(part.signatures, axis=0) / np.linalg.norm(template) for part in (during, before))
     along = changes @ unit
     across = np.sqrt(np.maximum((changes**2).sum(axis=1) - along**2, 0))
-    weights = _level_filter(unit, np.concatenate((earlier, changes[across > 0.7 * np.abs(along)])))
+    weights = _fine_filter(unit, np.concatenate((earlier, changes[across > 0.7 * np.abs(along)])))
     own, intervals_s = changes @ weights, np.diff(during.times_s)
 
     trend = min(max(_quantile(own / intervals_s, 0.5), TREND_PER_S[0]), TREND_PER_S[1])
@@ -58,16 +58,14 @@ def assess(template: np.ndarray, during: History, before: History, least_s: floa
     )
 
 
-def _level_filter(unit: np.ndarray, nuisances: np.ndarray) -> np.ndarray:
-    """Weights that read this load's level at full gain and the other loads' changes as little as they can: Capon's
-    minimum-variance filter. Every change above 2% counts the same, so that a kettle does not drown a computer."""
+def _fine_filter(unit: np.ndarray, nuisances: np.ndarray) -> np.ndarray:
+    """Every change above 2% of the load counts the same here, so that a kettle does not drown a computer."""
     # Sampling blurs a narrow pulse by an amount that varies from window to window.
     blur = np.diff(np.concatenate((-unit[-1:], unit, -unit[:1])), 2)
     blur -= unit * (blur @ unit)
     directions = np.vstack((nuisances, blur))
     directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 0.02)
-    weights = np.linalg.solve(directions.T @ directions + 0.03 * np.eye(BINS), unit)
-    return weights / (weights @ unit)
+    return level_filter(unit, directions.T @ directions, 0.03)
 
 
 def _creeps(intervals_s: np.ndarray, gains: np.ndarray) -> bool:

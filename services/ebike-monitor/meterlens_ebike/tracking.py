@@ -1,4 +1,8 @@
-"""Follows a load through the home's total, from window to window, until it stops."""
+"""Follows a load through the home's total, from window to window, until it stops.
+
+A load's level is read against a signature of the home without it, through a filter that has learnt to ignore the
+home's other loads. Errors do not add up over the hours, as they would if changes were summed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,14 +10,18 @@ from typing import Literal
 
 import numpy as np
 
-from meterlens_ebike.signatures import distortion, is_distorted, split, watts
+from meterlens_ebike.history import History
+from meterlens_ebike.signatures import BINS, distortion, is_distorted, level_filter, split, watts
 
-# `muted` is an appliance that an operator has marked as no charger. It is followed, and raises nothing.
+# `muted` is followed, and raises nothing: an appliance that an operator has ruled out, or one on an exempt meter.
 Stage = Literal["muted", "suspected", "confirmed", "cleared", "ended"]
 
 SETTLING_S = 60.0  # the longest soft start
 SILENCE_S = 600.0
-OFF_LEVEL = 0.15
+OFF_LEVEL, OFF_FOR_S = 0.15, 150.0
+LOW_LEVEL, LOW_FOR_S = 0.5, 7200.0  # no taper lasts this long, so what is left is another load
+_HIGHEST_LEVEL = 1.25  # a battery's voltage rises by about a quarter as it fills
+_FASTEST_RISE_PER_S = 0.002 / 60
 _MOST_CURVE_POINTS = 120
 
 
@@ -27,15 +35,17 @@ class Track:
     plug_in_seen: bool
     template: np.ndarray
     volts: float
-    before_w: float
     last_s: float
     last: np.ndarray  # the home's signature at `last_s`
     features: dict[str, float]
+    base: np.ndarray  # the home without this load, as far as is known now
+    floor: np.ndarray  # the same, when the home was at its quietest
+    others: np.ndarray  # the sum of outer products of other loads' changes
     score: float | None = None
     influences: dict[str, float] = field(default_factory=dict)
     level: float = 1.0
-    jumps: float = 0.0  # the sum of sudden changes in this load's shape, which may or may not be its own
-    twins: list[float] = field(default_factory=list)  # the levels of loads of its shape that came on after it
+    off_since_s: float | None = None
+    low_since_s: float | None = None
     energy_wh: float = 0.0
     curve: list[tuple[float, float]] = field(default_factory=list)  # times and watts
     confirmed_s: float | None = None
@@ -48,6 +58,11 @@ class Track:
     @property
     def is_open(self) -> bool:
         return self.closed_s is None
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether it was still ramping up when its template was taken, and may be yet."""
+        return self.features.get("final_slope", 0) > 0.03 and self.last_s - self.onset_s < SETTLING_S
 
     @property
     def step_w(self) -> float:
@@ -63,89 +78,111 @@ class Track:
             self.stage = "ended" if self.stage == "confirmed" else "cleared"
 
 
-def follow(tracks: Sequence[Track], at_s: float, signature: np.ndarray, floor_w: float) -> None:
-    """Moves the open tracks on to the home's `signature`. `floor_w` is the least that the home draws without them."""
+def surroundings(template: np.ndarray, base: np.ndarray, before: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A new track's `base`, `floor` and `others`, from the home's history before it."""
+    homes = np.vstack((before.signatures, base))
+    others = sum((_as_nuisance(change, template) for change in np.diff(homes, axis=0)), np.zeros((BINS, BINS)))
+    readings = (homes - base) @ _filter(template, others)
+    return base, homes[readings.argmin()] if readings.min() < -0.3 else base, others
+
+
+def follow(tracks: Sequence[Track], at_s: float, signature: np.ndarray, lowest_w: float) -> None:
+    """Moves the open tracks on to the home's `signature`. `lowest_w` is the least that the home ever draws."""
     behind = [track for track in tracks if track.is_open and track.last_s < at_s]
-    if not behind:
-        return
     misfits = [_switch_off_misfit(track, signature - track.last) for track in behind]
-    stopped = behind[misfits.index(min(misfits))] if min(misfits) < 1 else None  # one drop stops one load
-    for track in behind:
-        before_w, elapsed_s = track.power_w, at_s - track.last_s
-        if track is stopped:
-            track.level = 0.0
-        else:
-            _absorb(track, at_s, signature - track.last)
-            track.level = min(track.level, _ceiling(track.template, signature, floor_w))
-        is_off = track.level < OFF_LEVEL
-        if is_off:
-            track.level = 0.0
-            track.close(at_s if elapsed_s < SILENCE_S else track.last_s)
-        if elapsed_s < SILENCE_S or not is_off:
+    stopped = behind[misfits.index(min(misfits))] if misfits and min(misfits) < 1 else None
+    later = np.zeros(BINS)  # the loads that came on after a track are no part of its base
+    for track in sorted(behind, key=lambda track: -track.onset_s):
+        before_w, elapsed_s, change = track.power_w, at_s - track.last_s, signature - track.last
+        ceiling = _ceiling(track.template, signature, lowest_w)
+        if ceiling < (OFF_LEVEL if track.stage == "confirmed" else 0.7 * track.level):
+            _update(track, at_s, 0.0, certain=True)
+        elif stopped is None or stopped is track:
+            level, most = _read_level(track, signature - later, change, ceiling)
+            level = 0.0 if stopped and level < LOW_LEVEL else min(level, ceiling)
+            _update(track, at_s, level, certain=stopped is track and (most < LOW_LEVEL or is_distorted(track.template)))
+        elif stopped.onset_s < track.onset_s:  # one drop stops one load
+            track.base, track.floor = track.base + change, track.floor + change
+        if elapsed_s < SILENCE_S or track.is_open:
             track.energy_wh += (before_w + track.power_w) / 2 * elapsed_s / 3600
         track.last_s, track.last = at_s, signature
+        later = later + track.level * track.template
         _plot(track)
 
 
-def _switch_off_misfit(track: Track, change: np.ndarray) -> float:
-    """Below 1 if this change is the load stopping."""
-    template = track.template
-    along, across = split(change, template)
-    if along > -OFF_LEVEL:
-        if not is_distorted(template):
-            return np.inf
-    elif not is_distorted(template):
-        return _misfit(track, along, across / 0.2, 0.12)
-    # The harmonics show a rectifier stopping even if a heater switches at the same time.
-    harmonic_along, harmonic_across = split(distortion(change), distortion(template))
-    return min(_misfit(track, along, across / 0.4, 0.2), _misfit(track, harmonic_along, harmonic_across / 0.3, 0.15))
-
-
-def _misfit(track: Track, along: float, stray: float, tolerance: float) -> float:
-    drop = -along
-    if drop < OFF_LEVEL / 2:
-        return np.inf
-    # Until it is confirmed, the load may be one that jumps about.
-    levels = [track.level] if track.stage == "confirmed" else [track.level, track.level + track.jumps]
-    error = min(abs(drop - level) for level in levels)
-    if any(abs(drop - twin) < error + 0.03 for twin in track.twins):
-        return np.inf
-    return max(error / (tolerance * drop + 0.03), stray / (drop + 0.1))
-
-
-def _absorb(track: Track, at_s: float, change: np.ndarray) -> None:
-    """A slow change in the load's shape is its own; a sudden one is another load's, unless it is still starting."""
-    minutes, distorted = (at_s - track.last_s) / 60, is_distorted(track.template)
+def _read_level(track: Track, home: np.ndarray, change: np.ndarray, ceiling: float) -> tuple[float, float]:
+    """The load's level, and the most that it could be. A reading that no charger could give is another load's
+    doing, and moves the base."""
     along, across = split(change, track.template)
-    same_shape = across < 0.3 * abs(along) + 0.005
-    if at_s - track.onset_s < SETTLING_S + 30 and distorted and across < 0.45 * along and 0.05 < along < 3:
-        track.template = track.template * track.level + change
-        track.level = 1.0
-        return
-    drift = split(distortion(change), distortion(track.template))[0] if distorted else along * (across < 0.05)
-    if abs(drift) < 0.02 + 0.06 * min(minutes, 3):
-        track.level = min(track.level + drift, 1.3)
-        if not distorted and 0.75 < track.level < 1:  # a sag that does not go on was a motor warming up, not a taper
-            track.level += (1 - track.level) * min(minutes / 20, 1)
-    elif same_shape:
-        track.jumps = track.jumps + along if track.level + track.jumps + along > 0 else 0.0
-        if along > 0:
-            track.twins = [*track.twins[-3:], along]
-        else:
-            gone = min(track.twins, key=lambda twin: abs(twin + along), default=0.0)
-            if abs(gone + along) < 0.2 * gone:
-                track.twins.remove(gone)
+    if track.is_starting and across < 0.45 * along and 0.1 < along < 3:
+        track.template = track.template + change
+        return 1.0, 1.0
+    track.others = track.others + _as_nuisance(change, track.template)
+    weights = _filter(track.template, track.others)
+    level, most = float(weights @ (home - track.base)), float(weights @ (home - track.floor))
+    unchanged = home - track.level * track.template
+    is_own_shape = is_distorted(track.template) and across < -0.1 * along
+    if level < OFF_LEVEL and (ceiling < 0.9 * track.level or (is_own_shape and level > -0.5)):
+        return 0.0, most
+    if most < -2 * OFF_LEVEL:
+        track.base = track.floor = unchanged
+        return track.level, track.level
+    if most < level or (
+        level < track.level - 0.2 and -0.15 < most - track.level < (0.3 if level < OFF_LEVEL else 0.15)
+    ):
+        track.base, level = track.floor, most  # the home is back at its quietest
+    if level > _HIGHEST_LEVEL + 0.1 or (level < -OFF_LEVEL and most > OFF_LEVEL):
+        track.base, level = unchanged, min(track.level, most)
+    return level, most
 
 
-def _ceiling(template: np.ndarray, signature: np.ndarray, floor_w: float) -> float:
+def _as_nuisance(change: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """A change in this load's own shape is left out, or the filter would learn to ignore the load itself."""
+    along, across = split(change, template)
+    return np.outer(change, change) * (across > 0.25 * abs(along))
+
+
+def _filter(template: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return level_filter(template, others / (template @ template), 0.05)
+
+
+def _switch_off_misfit(track: Track, change: np.ndarray) -> float:
+    """Below 1 if this change is just what the load's stopping would make."""
+    along, across = split(change, track.template)
+    if track.level < OFF_LEVEL or along > -OFF_LEVEL:
+        return np.inf
+    return max(abs(along + track.level) / 0.12, across / 0.25) / track.level
+
+
+def _ceiling(template: np.ndarray, signature: np.ndarray, lowest_w: float) -> float:
     """The highest level that the home's total leaves room for."""
-    by_power = 1.1 * float(watts(signature) - floor_w) / float(watts(template))
     if not is_distorted(template):
-        return by_power
+        return max(1.1 * float(watts(signature) - lowest_w) / float(watts(template)), 0.0)
     # Other loads may cancel some of a rectifier's harmonics, but then they leave their own. Solar panels may hide
     # its power, so that is no limit here.
     along, across = split(distortion(signature), distortion(template))
     return 1.1 * max(along, 0) + max(2 * across - 0.1, 0)
+
+
+def _update(track: Track, at_s: float, level: float, certain: bool) -> None:
+    """Unless it is certain, a load has to read as off for a while. Its end is dated from when it first did."""
+    if level < OFF_LEVEL:
+        track.off_since_s = track.off_since_s or (at_s if at_s - track.last_s < SILENCE_S else track.last_s)
+        if certain or at_s - track.off_since_s >= OFF_FOR_S:
+            _stop(track, track.off_since_s)
+        return
+    highest = 1.02 + (at_s - track.onset_s) * _FASTEST_RISE_PER_S if track.stage == "confirmed" else np.inf
+    track.level, track.off_since_s = min(level, highest, _HIGHEST_LEVEL), None
+    track.low_since_s = (track.low_since_s or at_s) if level < LOW_LEVEL else None
+    if at_s - (track.low_since_s or at_s) >= LOW_FOR_S:
+        _stop(track, at_s)
+
+
+def _stop(track: Track, at_s: float) -> None:
+    track.energy_wh -= track.power_w * max(track.last_s - at_s, 0) / 3600
+    track.level = 0.0
+    track.curve = [(time_s, power_w if time_s < at_s else 0.0) for time_s, power_w in track.curve]
+    track.close(at_s)
 
 
 def _plot(track: Track) -> None:

@@ -112,7 +112,9 @@ class BatchReceipt(Schema):
     model: ModelRef
 
 
-class RecordingOptions(BinaryWaveform):
+class RecordingOptions(BinaryWindow):
+    """A meter's window will do as it is: its `start` and `phase` are not kept."""
+
     is_charger: bool
     device: Label | None = None
     """Names the appliance. Recordings of one device are all trained on, or all kept for validation."""

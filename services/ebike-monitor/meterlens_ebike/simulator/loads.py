@@ -30,6 +30,10 @@ class Load:
         amps[cycles < 0] = 0
         return amps
 
+    def in_two_stages(self, apart: int) -> "Load":
+        """Half of it at first, and the rest `apart` cycles later."""
+        return Load((self.current(_CYCLE) + self.current(_CYCLE - apart)) / 2, self.loop)
+
     def running(self) -> "Load":
         """The same appliance without its start."""
         return Load(self.amps[-self.loop :], self.loop)
@@ -77,12 +81,12 @@ def start_up(rng: Generator, supply: Supply, delay_s: float, ramp_s: float) -> n
     """The share of full load in each cycle: a wait, then a straight, rounded or stepped ramp."""
     progress = np.maximum(_CYCLE / supply.mains_hz - delay_s, 0) / ramp_s
     shapes = (progress, 1 - np.exp(-3 * progress), np.ceil(progress * 3) / 3)
-    return np.minimum(shapes[rng.choice(3, p=(0.6, 0.3, 0.1))], 1)
+    return np.minimum(shapes[rng.choice(3, p=(0.6, 0.3, 0.1) if delay_s else (0.65, 0.35, 0))], 1)
 
 
 def wander(rng: Generator, depth: float) -> np.ndarray:
     """A factor about 1 for each cycle, that varies over some cycles to a second."""
-    knots = np.arange(0, CYCLES + 60, rng.integers(2, 50))
+    knots = np.arange(0, CYCLES + 60, round(between(rng, 1, 50)))
     return np.maximum(1 + depth * np.interp(_CYCLE, knots, rng.normal(size=len(knots))), 0.1)
 
 
@@ -90,8 +94,9 @@ def charger(rng: Generator, supply: Supply, pfc: bool) -> Load:
     """A charger for 36 to 72 V at 2 to 6 A, in its constant-current phase."""
     battery_v = rng.choice((36, 48, 60, 72)) * rng.uniform(0.95, 1.15)
     power_w = battery_v * rng.choice((2, 2, 2, 2.5, 3, 3, 4, 5, 6)) / rng.uniform(0.82, 0.93)
-    # Otherwise it was on the mains already, and its battery is being connected.
-    plugged_in = rng.random() < (0.95 if pfc else 0.85)
+    # Otherwise it was on the mains already, and its battery is being connected. With correction that looks like any
+    # heater coming on in stages, so it is left to the second stage.
+    plugged_in = pfc or rng.random() < 0.85
     ramp_s = between(rng, 0.02, 4) if plugged_in else between(rng, 0.3, 4)
     shares = start_up(rng, supply, rng.uniform(0.15, 2.5) * plugged_in, ramp_s) * wander(rng, between(rng, 5e-4, 5e-3))
     return power_supply(rng, supply, power_w, pfc).load(shares, plugged_in)
@@ -110,7 +115,7 @@ def electronics(rng: Generator, supply: Supply) -> Load:
         shares = start_up(rng, supply, rng.uniform(0, 1.5), between(rng, 0.02, 0.5))
         shares *= wander(rng, between(rng, 0.05, 0.3))
     else:
-        shares = start_up(rng, supply, 0, between(rng, 0.005, 0.12)) * wander(rng, between(rng, 0.002, 0.2))
+        shares = start_up(rng, supply, 0, between(rng, 0.005, 0.12)) * wander(rng, between(rng, 0.002, 0.4))
     return power_supply(rng, supply, between(rng, 40, 400), design < 0.35, design > 0.8).load(shares, cold)
 
 
@@ -159,7 +164,20 @@ def microwave(rng: Generator, supply: Supply) -> Load:
     cooking = supply.winding(rng.uniform(800, 1500), rng.uniform(0.9, 1), rng.uniform(0.2, 0.45), rng.uniform(-1, 1))
     hot = start_up(rng, supply, rng.uniform(0.8, 3), between(rng, 0.05, 0.8))
     amps = np.outer(1 - hot, idle) + np.outer(hot, cooking) + _magnetising(rng, rng.uniform(0, 50))
+    amps *= between(rng, 0.25, 1)  # lesser transformer loads start in the same way
     return Load(np.pad(amps, ((relay, 0), (0, 0)))[:CYCLES] + supply.winding(rng.uniform(20, 60), 0.8))
+
+
+def controlled_motor(rng: Generator, supply: Supply) -> Load:
+    """An appliance whose control board starts first, and then closes a relay on a motor or a transformer."""
+    board = power_supply(rng, supply, rng.uniform(10, 150), False).load(np.zeros(CYCLES), True)
+    if rng.random() < 0.35:
+        driven = (induction_motor, universal_motor, phase_cut)[rng.integers(3)](rng, supply).amps
+    else:
+        cycle = supply.winding(between(rng, 70, 1000), rng.uniform(0.8, 1), rng.uniform(0.25, 0.5), rng.uniform(-3, 3))
+        cycle = np.roll(cycle, -rng.integers(16))  # a capacitor may make it lead
+        driven = np.outer(start_up(rng, supply, 0, between(rng, 0.02, 1)), cycle)
+    return Load(board.amps + np.pad(driven, ((rng.integers(5, 120), 0), (0, 0)))[:CYCLES])
 
 
 def induction_hob(rng: Generator, supply: Supply) -> Load:
@@ -198,7 +216,8 @@ HOUSEHOLD: dict[Callable[[Generator, Supply], Load], int] = {
     phase_cut: 1,
     induction_motor: 4,
     universal_motor: 1,
-    microwave: 2,
+    microwave: 3,
+    controlled_motor: 4,
     induction_hob: 1,
     fluorescent_tubes: 1,
 }

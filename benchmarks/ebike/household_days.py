@@ -1,0 +1,102 @@
+"""Recall and false alerts over composed household-days: python -m benchmarks.ebike.household_days DATA
+
+Appliances' power and waveforms are real. The chargers are SIMULATED, and follow two measured charge curves.
+"""
+
+import argparse
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.ebike.homes import OTHER_ELECTRONICS, Session, Town
+from meterlens_ebike.detector import observe
+from meterlens_ebike.model import FOREST, OCSVM_VOTE, SHIPPED, Model
+from meterlens_ebike.state import PhaseState
+from meterlens_ebike.tracking import Track
+from meterlens_ebike.training import train
+from meterlens_ebike.windows import Digest
+from meterlens_shared.model_archive import unpack_model
+
+
+@dataclass
+class Tally:
+    sessions: list[tuple[Session, Track | None, float]] = field(default_factory=list)  # with seconds to the alert
+    false: list[Track] = field(default_factory=list)
+    repeated: int = 0
+
+    def play(self, model: Model, windows: list[Digest], session: Session | None) -> None:
+        state, raised = PhaseState(), {}
+        for window in windows:
+            for track in observe(state, window, model):
+                raised.setdefault(track.onset_s, (track, window.end_s))
+        true = [pair for pair in raised.values() if session and _is_of(pair[0], session)]
+        self.false += [track for track, _ in raised.values() if not (session and _is_of(track, session))]
+        self.repeated += len(true) > 1
+        if session:
+            track, raised_s = true[0] if true else (None, np.nan)
+            self.sessions.append((session, track, raised_s - session.on_s))
+
+    def figures(self, days: int) -> dict[str, str]:
+        sent = [each for each in self.sessions if each[0].plug_in_sent]
+        missed = [each for each in self.sessions if not each[0].plug_in_sent]
+        confirmed = [(s, t) for s, t, _ in sent if t and t.confirmed_s]
+
+        def share(flags: list[object]) -> str:
+            return f"{np.mean([bool(flag) for flag in flags] or np.nan):.1%} of {len(flags)}"
+
+        def spread(values: list[float], unit: str) -> str:
+            return " / ".join(f"{value:.1f}" for value in np.nanquantile(values or np.nan, (0.5, 0.95))) + f" {unit}"
+
+        return {
+            "Suspected within 10 s": share([wait_s <= 10 for _, _, wait_s in sent]),
+            "Recall: confirmed": share([t and t.confirmed_s for _, t, _ in sent]),
+            "Confirmed within 15 minutes": share([t and (t.confirmed_s or np.inf) - s.on_s <= 900 for s, t, _ in sent]),
+            "Confirmed, chargers with PFC": share([t and t.confirmed_s for s, t, _ in sent if s.pfc]),
+            "Confirmed, plug-in not sent": share([t and t.confirmed_s for _, t, _ in missed]),
+            "Time to suspected, median / 95%": spread([wait_s for _, _, wait_s in sent], "s"),
+            "Time to confirmed, median / 95%": spread([(t.confirmed_s - s.on_s) / 60 for s, t in confirmed], "min"),
+            "Ended within 20 minutes of the end": share(
+                [abs((t.closed_s or 0) - s.off_s) < 1200 for s, t in confirmed]
+            ),
+            "Energy error, median / 95%": spread([100 * abs(t.energy_wh / s.energy_wh - 1) for s, t in confirmed], "%"),
+            "Charges with two alerts": str(self.repeated),
+            "False suspected per 1,000 days": f"{1000 * len(self.false) / days:.0f}",
+            "False confirmed per 1,000 days": f"{1000 * sum(bool(t.confirmed_s) for t in self.false) / days:.0f}",
+        }
+
+
+def _is_of(track: Track, session: Session) -> bool:
+    """An alert on the plug-in, or on the charger found running."""
+    if track.plug_in_seen:
+        return abs(track.onset_s - session.on_s) < 5
+    return session.on_s - 120 < track.onset_s < session.off_s
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--days", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1_000_000)
+    parser.add_argument("--cold-starts", action="store_true", help="computers and screens start as chargers do")
+    options = parser.parse_args()
+    town = Town(options.data, options.cold_starts)
+    models = [Model.from_files(FOREST, unpack_model(SHIPPED.read_bytes()).files), train(OCSVM_VOTE).model]
+    tallies = [Tally() for _ in models]
+    for day in range(options.days):
+        windows, session = town.day(options.seed + day, with_charger=day % 2 == 0, plug_in_sent=day % 10 > 0)
+        for model, tally in zip(models, tallies, strict=True):
+            tally.play(model, windows, session)
+
+    print(f"| {options.days:,} household-days, simulated chargers | `{FOREST}` | `{OCSVM_VOTE}` |\n|---|---|---|")
+    columns = [tally.figures(options.days) for tally in tallies]
+    for name in columns[0]:
+        print(f"| {name} | {' | '.join(column[name] for column in columns)} |")
+    print("\n| Waveform | Assumed for |\n|---|---|")
+    assumed = {name: town.waveform.get(name, OTHER_ELECTRONICS) for name in sorted(set(town.classes))}
+    for waveform in sorted(set(assumed.values())):
+        print(f"| `{waveform}` | {', '.join(name for name in assumed if assumed[name] == waveform)} |")
+
+
+if __name__ == "__main__":
+    main()
