@@ -142,6 +142,8 @@ def test_any_readings_give_an_ordered_finite_forecast_or_a_refusal(readings, zon
         )
     except NotEnoughData:
         return
-    assert np.isfinite([*made.kwh.ravel(), *made.total_kwh, *made.temperature_kwh, *made.calendar_kwh]).all()
-    assert (np.diff(made.kwh, axis=1) >= -1e-9 * np.abs(made.kwh).max()).all()
-    assert readings.kwh.min() < 0 or made.kwh.min() >= 0
+    kwh = np.vstack([made.rows.kwh, made.total.kwh])
+    assert np.isfinite(kwh).all()
+    assert np.isfinite(made.rows.parts).all()
+    assert (np.diff(kwh, axis=1) >= -1e-9 * np.abs(kwh).max()).all()
+    assert readings.kwh.min() < 0 or kwh.min() >= 0

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from meterlens_forecast.history import History, Load
-from meterlens_forecast.workdays import NO_FESTIVAL, Calendar
+from meterlens_forecast.workdays import Calendar
 
 SPIKE_RANGES = 4.0  # Above the 99th percentile, in ranges from the 1st to the 99th.
 STUCK_DAYS, DEAD_DAYS = 5, 14  # Five days outlast any long weekend.
 SHIFT_WINDOW_DAYS, SHIFT_LEAST_DAYS, SHIFT_LEAST_SHARE, SHIFT_LEAST_NOISES = 240, 10, 0.22, 4.0
+STEADY_DAYS, UNPRECEDENTED_NOISES = 42, 5.0
 
 Notes = dict[str, str]  # A stable code, and what it means here.
 
@@ -19,6 +20,7 @@ class Cleaned:
     load: Load
     notes: Notes
     dead_kw: float | None = None  # The value that a dead meter is stuck at.
+    way_back_kw: float = 0.0  # From the present level to the one before a shift or a death.
 
 
 def _date(calendar: Calendar, index: int) -> str:
@@ -63,7 +65,7 @@ def _level_shift(load: Load, calendar: Calendar) -> tuple[np.ndarray, np.ndarray
     """
     count = len(load.kw)
     ordinary = np.isfinite(load.kw) & ~calendar.year_end[:count]
-    ordinary &= (np.abs(calendar.festival_day[:count]) > 21) | (calendar.festival_day[:count] == NO_FESTIVAL)
+    ordinary &= np.abs(calendar.festival_day[:count]) > 21
     days = np.flatnonzero(ordinary)[-SHIFT_WINDOW_DAYS:]
     kw, off = load.kw[days], calendar.off[days].astype(int)
     if len(days) < 2 * SHIFT_LEAST_DAYS + 1:
@@ -87,6 +89,14 @@ def _level_shift(load: Load, calendar: Calendar) -> tuple[np.ndarray, np.ndarray
     still_there = np.median(level[-5:]) - np.median(level[before])
     is_shift = min(sudden / jumps[0], still_there / jumps[0]) > 0.7 and jumps[0] * jumps[1] > 0
     return (days[before], days[after]) if is_shift and abs(jumps[0]) > SHIFT_LEAST_NOISES * np.mean(noise) else None
+
+
+def _is_unprecedented(load: Load, calendar: Calendar, before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether the jump dwarfs all that the meter did in a long time before. In real buildings most others pass."""
+    earlier = np.flatnonzero(np.isfinite(load.kw[: after[0]]))[-365:]
+    old, new = (np.array([np.median(load.kw[d[calendar.off[d] == off]]) for off in (0, 1)]) for d in (before, after))
+    wander = np.abs(load.kw[earlier] - old[calendar.off[earlier].astype(int)]).mean()
+    return len(earlier) >= STEADY_DAYS and np.abs(new - old).min() > UNPRECEDENTED_NOISES * wander
 
 
 def _at_new_level(load: Load, calendar: Calendar, before: np.ndarray, after: np.ndarray) -> Load:
@@ -118,7 +128,8 @@ def cleaned(history: History) -> Cleaned:
                 f"The readings have not moved since {_date(calendar, since[0])}, so the forecast holds that value. "
                 "The meter may be dead, or the premises empty."
             )
-            return Cleaned(load, notes, float(load.kw[known[-1]]))
+            dead_kw = float(load.kw[known[-1]])
+            return Cleaned(load, notes, dead_kw, float(np.median(load.kw[changed])) - dead_kw if len(changed) else 0.0)
         if len(moving) >= 7:
             stuck[known[-1] :] = stuck[known[-1]]  # The day under way goes with the one before it.
             load = load.without(stuck)
@@ -126,7 +137,13 @@ def cleaned(history: History) -> Cleaned:
                 f"{len(known) - len(moving)} days on which the readings never moved were left out."
             )
 
-    if shift := _level_shift(load, calendar):
-        load = _at_new_level(load, calendar, *shift)
-        notes["level_shift"] = f"The load changed level on {_date(calendar, shift[1][0])}; the new level is forecast."
-    return Cleaned(load, notes)
+    if (shift := _level_shift(load, calendar)) is None:
+        return Cleaned(load, notes)
+    before, after = shift
+    changed_on = f"The load changed level on {_date(calendar, after[0])}"
+    if not _is_unprecedented(load, calendar, before, after):
+        notes["level_shift"] = f"{changed_on}. That may be a season or a term, so the forecast draws on both levels."
+        return Cleaned(load, notes)
+    notes["level_shift"] = f"{changed_on}. The new level is forecast, and the interval allows for a return to the old."
+    way_back_kw = float(load.kw[before].mean() - load.kw[after].mean())
+    return Cleaned(_at_new_level(load, calendar, before, after), notes, None, way_back_kw)

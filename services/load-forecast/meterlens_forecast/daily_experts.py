@@ -62,7 +62,7 @@ def daily_panel(history: History, regression: DailyRegression, responses: list[R
         np.log(lead) / 3 - 1,
         1 / lead,
         np.exp(-lead / 14),
-        np.log(len(past)) - 5,
+        np.log(min(len(past) / 90, 1)),
         regression.uses_temperature,
         (felt_c[days] - recent_c) / 10,
         np.abs(felt_c[days] - recent_c) / 10,

@@ -16,7 +16,8 @@ from meterlens_forecast.temperature import Weather
 LEAST_TRAINING_DAYS = 21
 # The shares of replays that start within a day, that keep only a short history, and that have no weather.
 MID_DAY_SHARE, SHORT_SHARE, NO_WEATHER_SHARE = 0.25, 0.15, 0.12
-DAYS_PER_REPLAY, HOURS_KEPT_SHARE = 40, 0.6
+DAYS_PER_REPLAY, HOURS_KEPT_SHARE = 40, 0.4
+FIRST_DAY_WEIGHT = 1.5  # Most is to be learned there, where the latest hours still tell.
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,12 @@ def examples_of(replay: Replay, rng: np.random.Generator) -> tuple[Examples, Exa
         return daily, None
     days = ahead(np.array([0, *rng.integers(1, 7, 3), rng.integers(1, 14 if rng.random() < 0.9 else 120)]))
     kw = np.where(rng.random((len(days), 24)) < HOURS_KEPT_SHARE, truth.hourly_kw[days], np.nan)
+    kw[0] = truth.hourly_kw[replay.origin]
     if len(history.load.kw) > replay.origin:
         kw[0, np.isfinite(history.load.hourly_kw[-1])] = np.nan
-    return daily, _examples(experts.hourly(days), kw.ravel(), history)
+    hourly = _examples(experts.hourly(days), kw.ravel(), history)
+    hourly.weight[: np.isfinite(kw[0]).sum()] *= FIRST_DAY_WEIGHT
+    return daily, hourly
 
 
 def joined(parts: list[Examples]) -> Examples:

@@ -26,7 +26,7 @@ class Recipe:
     decay: float
 
 
-DAILY, HOURLY = Recipe(4, (64, 64), 2500, 2.0), Recipe(3, (128, 64), 5000, 0.7)
+DAILY, HOURLY = Recipe(4, (64, 64), 2500, 2.0), Recipe(3, (128, 64), 6000, 0.5)
 RATE, ONWARD_RATE, ONWARD_PASSES = 3e-3, 5e-4, 3
 REPLAYS_PER_METER, SCORED_REPLAYS_PER_METER = 40, 6
 LEVEL, MONTH_DAYS = 0.8, 30

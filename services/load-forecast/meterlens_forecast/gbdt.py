@@ -13,13 +13,12 @@ MEAN_WEIGHT = 0.6
 WORKING, NOT_WORKING = 1.0, 0.5
 TEST_SHARE = 0.2  # The paper's 45 of 225 days.
 HOURLY_DAYS = 120
-# The paper limits depth to 6 and tunes the rest by hand. These were chosen on the pooled model's training meters.
-TREES = 100
+# The paper limits depth to 6 and tunes the rest by hand. These are ordinary values, and untuned.
+TREES, LEAF_ROWS = 100, 5
 PARAMETERS = {
     "objective": "regression",
     "max_depth": 6,
     "learning_rate": 0.05,
-    "min_data_in_leaf": 5,
     "min_data_in_bin": 1,
     "num_threads": 1,
     "deterministic": True,
@@ -43,7 +42,7 @@ def six_features(history: History) -> np.ndarray:
 
 
 def _fit(features: np.ndarray, kw: np.ndarray) -> lightgbm.Booster:
-    leaf = min(int(PARAMETERS["min_data_in_leaf"]), max(len(kw) // 8, 1))  # type: ignore[call-overload]
+    leaf = min(LEAF_ROWS, max(len(kw) // 8, 1))  # Two weeks have only four days off.
     return lightgbm.train(PARAMETERS | {"min_data_in_leaf": leaf}, lightgbm.Dataset(features, kw), TREES)
 
 
@@ -72,7 +71,7 @@ def gbdt_outlook(history: History, days: np.ndarray, hour_days: np.ndarray) -> O
 
     hourly = np.empty((0, 24, len(QUANTILES)))
     if len(hour_days):
-        past = np.flatnonzero(np.isfinite(load.hourly_kw).any(axis=1))[-HOURLY_DAYS:]
+        past = load.days_with_hours()[-HOURLY_DAYS:]
         hour_trees, hour_misses = _fit_and_test(_by_hour(history, features, past), load.hourly_kw[past].ravel())
         hourly = from_misses(_predict(hour_trees, _by_hour(history, features, hour_days)).reshape(-1, 24), hour_misses)
 
@@ -81,4 +80,6 @@ def gbdt_outlook(history: History, days: np.ndarray, hour_days: np.ndarray) -> O
     ordinary[:, 3:5] = seen[:, 3:5] = WORKING, MIDWEEK + 1
     ordinary_kw = _predict(trees, ordinary)
     ordinary[:, :3] = seen[np.argmin(_predict(trees, seen)), :3]
-    return Outlook(from_misses(kw, misses), hourly, ordinary_kw - _predict(trees, ordinary), kw - ordinary_kw)
+    return Outlook(
+        days, hour_days, from_misses(kw, misses), hourly, ordinary_kw - _predict(trees, ordinary), kw - ordinary_kw
+    )

@@ -15,6 +15,9 @@ class Load:
     kw: np.ndarray
     hourly_kw: np.ndarray  # Days × 24 clock hours.
 
+    def days_with_hours(self) -> np.ndarray:
+        return np.flatnonzero(np.isfinite(self.hourly_kw).any(axis=1))
+
     def before(self, day: int, hour: int = 0) -> "Load":
         """What was known at that clock hour of that day. A day that is under way has hours but no mean."""
         if not hour:

@@ -10,11 +10,6 @@ DAYS_KEPT = 140
 HOUR = np.arange(24)
 
 
-def hourly_days(history: History) -> np.ndarray:
-    """The latest days that have hours."""
-    return np.flatnonzero(np.isfinite(history.load.hourly_kw).any(axis=1))[-DAYS_KEPT:]
-
-
 def _regressions(history: History, felt_c: np.ndarray, past: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
     """Days × 24 fits, `past` then `days`, of a regression for each clock hour: with a long memory and a short one."""
     rows = np.concatenate([past, days])
@@ -35,93 +30,135 @@ def _regressions(history: History, felt_c: np.ndarray, past: np.ndarray, days: n
     return fits
 
 
-def hourly_panel(history: History, daily: Response, uses_temperature: bool, days: np.ndarray) -> Panel:
-    """24 rows for each of `days`."""
-    calendar, past = history.calendar, hourly_days(history)
-    off, like, count = calendar.off.astype(int), calendar.like, len(past)
-    felt_c = history.weather.hourly_c if uses_temperature else np.full_like(history.weather.hourly_c, 15)
-    long, short = _regressions(history, felt_c, past, days)
-    known = np.isfinite(history.load.hourly_kw[past])
-    y = np.where(known, history.load.hourly_kw[past], short[:count])
-    miss, short_miss = y - long[:count], y - short[:count]
-    long, short = long[count:], short[count:]
-    age = past[-1] - past
+class _Hours:
+    """A meter's latest days × 24 hours, their gaps filled, and two regressions' fits and misses on them."""
 
-    # A gap takes the same hour of the day before, so that the latest day is the latest 24 hours.
-    if count > 1:
-        miss[-1] = np.where(known[-1], miss[-1], miss[-2])
-    latest_miss, latest_short_miss = miss[known][-168:], short_miss[known][-24:]
-    last_hour = int(np.flatnonzero(known[-1])[-1])
+    def __init__(self, history: History, uses_temperature: bool, days: np.ndarray) -> None:
+        calendar, past = history.calendar, history.load.days_with_hours()[-DAYS_KEPT:]
+        self.past, self.days, self.age = past, days, past[-1] - past
+        self.off, self.like = calendar.off.astype(int), calendar.like
+        self.felt_c = history.weather.hourly_c * uses_temperature
+        long, short = _regressions(history, self.felt_c, past, days)
+        self.long, self.short = long[len(past) :], short[len(past) :]
+        self.known = np.isfinite(history.load.hourly_kw[past])
+        self.kw = np.where(self.known, history.load.hourly_kw[past], short[: len(past)])
+        self.miss, self.short_miss = self.kw - long[: len(past)], self.kw - short[: len(past)]
+        # A gap takes the same hour of the day before, so that the latest day is the latest 24 hours.
+        self.miss[-1] = np.where(self.known[-1], self.miss[-1], self.miss[-2])
+        self.latest_miss = self.miss[self.known][-168:]
+        self.typical = recent_means(self.kw, self.age, self.off[past], 2, 7)  # A working day, and a day off.
 
-    same_type, same_day = off[days], like[days]
-    typical = recent_means(y, age, off[past], 2, 7)
-    mean_c = felt_c.mean(axis=1)
-    alike = (
-        ((off[days, None] == off[past]) + 1e-6) * (1 + 2 * (like[days, None] == like[past])) * (fading(age, 21) + 1e-9)
-    )
-    alike /= (1 + ((mean_c[days, None] - mean_c[past]) / 2.5) ** 2) ** 2
-    daily_miss = recent_means(y.mean(axis=1) - daily.kw[past], age, off[past], 2, 10)
-    experts = [
+    def type_mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        """For each day ahead, over the past days that are as working or as free as it is."""
+        return recent_means(values, self.age, self.off[self.past], 2, half_life)[self.off[self.days]]
+
+    def type_median(self, values: np.ndarray, last: int) -> np.ndarray:
+        return recent_medians(values, self.off[self.past], 2, last)[self.off[self.days]]
+
+    def weekday_median(self, values: np.ndarray, last: int) -> np.ndarray:
+        return recent_medians(values, self.like[self.past], 7, last)[self.like[self.days]]
+
+
+def _experts(hours: _Hours, daily: Response) -> list[np.ndarray]:
+    """Each is days × 24."""
+    long, short, kw, miss, known = hours.long, hours.short, hours.kw, hours.miss, hours.known
+    past, days, off, like = hours.past, hours.days, hours.off, hours.like
+    typical, typical_known = hours.typical[off[days]], hours.typical[off[past]][known]
+    mean_c = hours.felt_c.mean(axis=1)
+    alike = ((off[days, None] == off[past]) + 1e-6) * (1 + 2 * (like[days, None] == like[past]))
+    alike *= (fading(hours.age, 21) + 1e-9) / (1 + ((mean_c[days, None] - mean_c[past]) / 2.5) ** 2) ** 2
+    daily_kw = daily.kw[days] + hours.type_mean(kw.mean(axis=1) - daily.kw[past], 10)
+    ratio = (np.abs(kw[known][-12:]).sum() + 1e-12) / (np.abs(typical_known[-12:]).sum() + 1e-12)
+    return [
         long,
-        short,
-        *(long + recent_means(miss, age, off[past], 2, life)[same_type] for life in (0.7, 3)),
-        long + recent_medians(miss, off[past], 2, 7)[same_type],
-        long + recent_means(miss, age, like[past], 7, 10)[same_day],
+        *(long + hours.type_mean(miss, half_life) for half_life in (0.7, 3)),
+        *(long + hours.type_median(miss, last) for last in (3, 7)),
+        long + hours.type_median(miss.mean(axis=1), 1)[:, None],
+        long + recent_means(miss, hours.age, like[past], 7, 10)[like[days]],
+        long + hours.weekday_median(miss, 1),
         long + miss[-1],
-        *(long + latest_miss[-hours:].mean() for hours in (1, 4, 24, 168)),
-        short + latest_short_miss[-1],
-        *(recent_medians(y, off[past], 2, last)[same_type] for last in (1, 4, 12)),
-        *(recent_medians(y, like[past], 7, last)[same_day] for last in (1, 3, 8)),
-        typical[same_type],
-        alike @ y / alike.sum(axis=1, keepdims=True),
-        short + (daily.kw[days] + daily_miss[same_type] - short.mean(axis=1))[:, None],
+        *(long + hours.latest_miss[-last:].mean() for last in (1, 4, 24, 168)),
+        short,
+        (2 * short + np.roll(short, 1, axis=1) + np.roll(short, -1, axis=1)) / 4,
+        short + hours.short_miss[known][-1],
+        short + hours.type_median(hours.short_miss, 1),
+        short + (daily_kw - short.mean(axis=1))[:, None],
+        *(hours.type_median(kw, last) for last in (1, 4, 12)),
+        *(hours.weekday_median(kw, last) for last in (1, 3, 8)),
+        typical,
+        *(typical + (kw[known] - typical_known)[-last:].mean() for last in (3, 24)),
+        typical * np.clip(ratio, 0.5, 2),
+        alike @ kw / alike.sum(axis=1, keepdims=True),
     ]
 
-    floor = noise_floor(y)
-    absolute = np.abs(miss)
-    error = float(np.average(absolute.mean(axis=1), weights=fading(age, 21) + 1e-9)) * (1 + 8 / count) + floor
-    hour_error = recent_means(absolute, age, off[past], 2, 21)[same_type].ravel() + floor
-    swing = typical[0].std() + error
+
+def _timing(hours: _Hours) -> list:
+    """How far ahead each hour is, and how well the last hour that was read has foretold it before."""
+    days, last_hour = hours.days, int(np.flatnonzero(hours.known[-1])[-1])
+    lead = np.clip((days[:, None] - hours.past[-1]) * 24 + HOUR - last_hour, 1, 120 * 24).ravel()
+    angle, last_angle = np.tile(2 * np.pi / 24 * HOUR, len(days)), 2 * np.pi / 24 * last_hour
+    last, next_day = hours.miss[-42:-1, last_hour], hours.miss[-42:][1:]
+    correlation = last @ next_day / (np.sqrt((last @ last) * (next_day**2).sum(axis=0)) + 1e-30)
+    return [
+        np.log(lead) / 2 - 2,
+        *(np.exp(-(lead - 1) / span) for span in (2, 8, 48)),
+        *(wave(turns * angle) for turns in (1, 2) for wave in (np.sin, np.cos)),
+        np.cos(angle - last_angle),
+        np.cos(last_angle),
+        np.tile(2 * correlation, len(days)),
+        np.repeat(np.clip(days - hours.type_median(hours.past.astype(float), 1), 1, 7), 24) / 3,
+    ]
+
+
+def _character(hours: _Hours, error: float, floor: float) -> list:
+    """How steady the meter is, how it has just behaved, and where in its daily shape each hour lies."""
+    miss, kw, count = hours.miss, hours.kw, len(hours.days)
+    profile, swing = hours.typical[hours.off[hours.days]], hours.typical[0].std() + error
+    latest = np.pad(hours.latest_miss, (25, 0))
+
+    def size(values: np.ndarray) -> float:
+        return np.log((np.abs(values).mean() + floor) / error) if values.size else 0.0
 
     def change(values: np.ndarray, lag: int) -> float:
-        steps = np.abs(values[lag:] - values[:-lag])
-        return np.log((steps.mean() + floor) / error) if steps.size else 0.0
+        return size(values[lag:] - values[:-lag])
 
-    lead = np.maximum((days[:, None] - past[-1]) * 24 + HOUR - last_hour, 1).ravel()
-    lead = np.minimum(lead, 120 * 24)
-    angle = np.tile(2 * np.pi / 24 * HOUR, len(days))
-    recent_c = np.average(mean_c[past], weights=fading(age, 5) + 1e-9)
-    profile = typical[same_type]
-    context = [
-        *day_context(calendar, np.repeat(days, 24), past[-1]),
-        np.log(lead) / 2 - 2,
-        *(np.exp(-(lead - 1) / hours) for hours in (2, 8, 48)),
-        np.sin(angle),
-        np.cos(angle),
-        np.sin(2 * angle),
-        np.cos(2 * angle),
-        np.cos(angle - 2 * np.pi / 24 * last_hour),
-        np.cos(2 * np.pi / 24 * last_hour),
-        np.log(count) - 4,
-        uses_temperature,
-        np.repeat(mean_c[days] - recent_c, 24) / 8,
-        np.repeat(np.abs(mean_c[days] - recent_c), 24) / 8,
-        (felt_c[days].ravel() - 15) / 10,
-        np.log(hour_error / error),
-        np.log((absolute[-1].mean() + floor) / error),
-        np.log((absolute[-7:].mean() + floor) / error),
-        np.log((np.abs(short_miss[-14:]).mean() + floor) / error),
-        change(miss[-21:].ravel(), 1),
-        change(miss[-21:].ravel(), 6),
+    return [
+        *map(size, (miss[-1], miss[-7:], hours.short_miss[-14:])),
+        *(change(miss[-21:].ravel(), lag) for lag in (1, 6)),
         change(miss[-28:], 1),
         change(miss[-56:], 7),
-        change(y[-56:], 7),
+        change(kw[-56:], 7),
         np.log(swing / error),
-        np.log1p(daily.temperature_kw[past].std() / error),
-        np.arcsinh(np.mean((miss[-28:] / (absolute[-28:].mean() + floor)) ** 3) / 4),
-        (profile - typical.min()).ravel() / swing / 2,
-        np.arcsinh((np.roll(profile, 1, axis=1) - profile).ravel() / error),
-        np.arcsinh((np.roll(profile, -1, axis=1) - profile).ravel() / error),
-        np.tile(np.arcsinh((typical[0] - typical[1]) / error), len(days)) / 2,
+        np.arcsinh(np.mean((miss[-28:] / (np.abs(miss[-28:]).mean() + floor)) ** 3) / 4),
+        *np.arcsinh(latest[[-2, -3, -8, -24, -25]] / error),
+        *(np.tile(np.arcsinh(np.roll(miss[-1], shift) / error), count) for shift in (1, -1)),
+        (profile - hours.typical.min()).ravel() / swing / 2,
+        *(np.arcsinh((np.roll(profile, shift, axis=1) - profile).ravel() / error) for shift in (1, -1)),
+        np.tile(np.arcsinh((hours.typical[0] - hours.typical[1]) / error), count) / 2,
     ]
-    return panel(np.array(experts).reshape(len(experts), -1), error, (error + hour_error) / 2, context)
+
+
+def hourly_panel(history: History, daily: Response, uses_temperature: bool, days: np.ndarray) -> Panel:
+    """24 rows for each of `days`.
+
+    The context has no temperature, and little of the history's length: from those a network learns its training
+    sites' seasons by heart.
+    """
+    hours = _Hours(history, uses_temperature, days)
+    floor, absolute, count = noise_floor(hours.kw), np.abs(hours.miss), len(hours.past)
+    error = float(np.average(absolute.mean(axis=1), weights=fading(hours.age, 21) + 1e-9)) * (1 + 8 / count) + floor
+    hour_error = hours.type_mean(absolute, 21).ravel() + floor
+    day_to_day = hours.type_median(np.abs(np.diff(hours.kw, axis=0, prepend=hours.kw[:1])), 7).ravel() + floor
+    context = [
+        *day_context(history.calendar, np.repeat(days, 24), hours.past[-1]),
+        *_timing(hours),
+        *_character(hours, error, floor),
+        np.log(min(count / 42, 1)),
+        uses_temperature,
+        np.log1p(daily.temperature_kw[hours.past].std() / error),
+        np.log(hour_error / error),
+        np.log(day_to_day / hour_error) / 2,
+        np.log((hours.type_mean(np.abs(hours.short_miss), 4).ravel() + floor) / hour_error),
+    ]
+    experts = np.array(_experts(hours, daily))
+    return panel(experts.reshape(len(experts), -1), error, (error + hour_error) / 2, context)

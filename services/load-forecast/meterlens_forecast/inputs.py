@@ -113,12 +113,13 @@ def _temperatures(
     return observed_c, by_clock_hour(forecast, edges)
 
 
-def _weather(platform: Platform, subject: Subject, frame: Frame, use: WeatherUse, as_of_s: int) -> Weather:
+def _weather(platform: Platform, subject: Subject, frame: Frame, use: WeatherUse, end_s: int, as_of_s: int) -> Weather:
+    """`end_s` is that of the readings."""
     if use == "none" or subject.site_id is None or subject.weather is None:
         return Weather.none(frame.days)
-    until_s = FOREVER_S if use == "stored" else as_of_s
+    until_s = {"stored": FOREVER_S, "known": end_s if as_of_s == FOREVER_S else as_of_s, "normal": end_s}[use]
     observed_c, forecast_c = _temperatures(platform, subject.site_id, subject.weather, frame, until_s)
-    origin = frame.index("day", as_of_s)
+    origin = frame.index("day", end_s)
     if use == "normal":
         forecast_c = np.where((np.arange(frame.days) < origin)[:, None], forecast_c, np.nan)
     return weather(frame.first_day + np.arange(frame.days), observed_c, forecast_c, origin)
@@ -146,7 +147,7 @@ def read_inputs(
             "Import some, or ask for a later time."
         )
     days = calendar(frame.first_day, frame.first_day + frame.days, *subject.region, subject.closures)
-    temperatures = _weather(platform, subject, frame, weather_use, end_s if until_s == FOREVER_S else until_s)
+    temperatures = _weather(platform, subject, frame, weather_use, end_s, until_s)
     return Inputs(
         frame,
         known,

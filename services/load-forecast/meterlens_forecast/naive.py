@@ -18,4 +18,11 @@ def _repeated(kw: np.ndarray, days: np.ndarray) -> np.ndarray:
 
 def naive_outlook(history: History, days: np.ndarray, hour_days: np.ndarray) -> Outlook:
     hourly = _repeated(history.load.hourly_kw, hour_days) if len(hour_days) else np.empty((0, 24, len(QUANTILES)))
-    return Outlook(_repeated(history.load.kw[:, None], days)[:, 0], hourly, np.zeros(len(days)), np.zeros(len(days)))
+    return Outlook(
+        days,
+        hour_days,
+        _repeated(history.load.kw[:, None], days)[:, 0],
+        hourly,
+        np.zeros(len(days)),
+        np.zeros(len(days)),
+    )

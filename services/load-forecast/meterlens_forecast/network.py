@@ -11,7 +11,7 @@ import numpy as np
 from meterlens_forecast.experts import Panel
 
 QUANTILES = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99], np.float32)
-MEDIAN = 4
+LOW, MEDIAN, HIGH = 2, 4, 6  # Where 10%, 50% and 90% stand.
 # Quantile i lies these gaps away from the median. Gaps are positive, so quantiles never cross.
 _GAPS = np.array(
     [[(MEDIAN <= gap < i) - (i <= gap < MEDIAN) for i in range(len(QUANTILES))] for gap in range(len(QUANTILES) - 1)],

@@ -14,8 +14,10 @@ NORMAL_SCORES = np.array([NormalDist().inv_cdf(float(level)) for level in QUANTI
 class Outlook:
     """In kW. Days of the past hold the method's estimate, which stands in for readings that are missing."""
 
-    daily: np.ndarray  # The days asked for × quantiles.
-    hourly: np.ndarray  # Those whose hours were asked for × 24 × quantiles.
+    days: np.ndarray  # Consecutive indexes into the history's calendar.
+    hour_days: np.ndarray  # Those of them that have hours.
+    daily: np.ndarray  # Days × quantiles.
+    hourly: np.ndarray  # Hour days × 24 × quantiles.
     temperature_kw: np.ndarray  # By day: against the weather in which this meter uses least.
     calendar_kw: np.ndarray  # By day: against an ordinary working day.
 

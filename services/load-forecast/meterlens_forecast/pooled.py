@@ -10,7 +10,7 @@ from meterlens_forecast.daily_experts import daily_panel, fit_responses
 from meterlens_forecast.experts import Panel
 from meterlens_forecast.history import History
 from meterlens_forecast.hourly_experts import hourly_panel
-from meterlens_forecast.network import MEDIAN, QUANTILES, Layers, quantiles_kw
+from meterlens_forecast.network import HIGH, LOW, MEDIAN, QUANTILES, Layers, quantiles_kw
 from meterlens_forecast.outlook import Outlook, widened
 from meterlens_forecast.recurring import recurring
 from meterlens_forecast.regression import DailyRegression
@@ -21,7 +21,7 @@ from meterlens_shared.model_archive import unpack_model
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "models/pooled.zip"
 # The days ahead whose total also draws on their hours. That pull is whole on the first, and gone after the last.
-HOURS_GUIDE_DAYS = 7
+HOURS_GUIDE_DAYS = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +100,19 @@ def pooled_outlook(model: Pooled, history: History, days: np.ndarray, hour_days:
         hourly = widened(hourly + recurring_kw[hour_days, None, None], sd_kw[hour_days, None])
         lead, rows = hour_days - experts.regression.days[-1] - 1, hour_days - days[0]
         pull = np.clip(1 - lead / HOURS_GUIDE_DAYS, 0, 1) * (lead >= 0)
-        # The medians of a spiky load's hours add up to less than the median of its day.
-        typical_kw = hourly[..., MEDIAN] + _skew_kw(hourly)
-        daily[rows] += (pull * (typical_kw.mean(axis=1) - daily[rows, MEDIAN]))[:, None]
+        daily[rows] += (pull * (_day_from_hours(hourly, daily[rows]) - daily[rows, MEDIAN]))[:, None]
     temperature_kw, calendar_kw = experts.responses[0].parts(experts.regression.days)
-    return Outlook(widened(daily, sd_kw[days]), hourly, temperature_kw[days], (calendar_kw + recurring_kw)[days])
+    return Outlook(
+        days, hour_days, widened(daily, sd_kw[days]), hourly, temperature_kw[days], (calendar_kw + recurring_kw)[days]
+    )
 
 
-def _skew_kw(quantiles: np.ndarray) -> np.ndarray:
-    """Half the way from the median to Swanson's estimate of the mean."""
-    return 0.15 * (quantiles[..., 2] + quantiles[..., -3] - 2 * quantiles[..., MEDIAN])
+def _day_from_hours(hourly: np.ndarray, daily: np.ndarray) -> np.ndarray:
+    """Each day's median, as its hours see it.
+
+    Where hours err together, their medians add up to it. Where they err apart, as in a home, it lies nearer the sum of
+    their means, which Swanson's rule estimates from the 10%, 50% and 90% quantiles.
+    """
+    lower, median, upper = (hourly[..., quantile].mean(axis=1) for quantile in (LOW, MEDIAN, HIGH))
+    apart = np.clip(1 - (daily[:, HIGH] - daily[:, LOW]) / (0.7 * (upper - lower)), 0, 1)
+    return median + apart * 0.3 * (lower + upper - 2 * median)

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from meterlens_forecast.energy import Energy
 from meterlens_forecast.forecasting import Forecast
 from meterlens_forecast.frame import Frame
 from meterlens_forecast.inputs import Inputs
@@ -78,6 +79,11 @@ def _numbers(values: np.ndarray) -> list[float | None]:
     return [None if value != value else value for value in (values.round(6) + 0.0).tolist()]
 
 
+def _energies(energy: Energy) -> dict[str, list[float | None]]:
+    names = ("lower_kwh", "kwh", "upper_kwh", "temperature_kwh", "calendar_kwh")
+    return dict(zip(names, map(_numbers, [*energy.kwh.T, *energy.parts.T]), strict=True))
+
+
 def forecast_reply(
     subject: Subject, inputs: Inputs, made: Forecast, query: ForecastQuery, model: ModelRef, later: Metered | None
 ) -> LoadForecast:
@@ -89,17 +95,14 @@ def forecast_reply(
     columns = {
         "start": times[:-1],
         "end": times[1:],
-        **dict(zip(("lower_kwh", "kwh", "upper_kwh"), map(_numbers, made.kwh.T), strict=True)),
-        "temperature_kwh": _numbers(made.temperature_kwh),
-        "calendar_kwh": _numbers(made.calendar_kwh),
+        **_energies(made.rows),
         "temp_c": _numbers(temp_c.round(1)),
         "temperature_source": SOURCE_NAMES[source].tolist(),
         "actual_kwh": _numbers(actual_kwh),
         "reporting_share": _numbers(share),
     }
     rows = [ForecastRow(**dict(zip(columns, values, strict=True))) for values in zip(*columns.values(), strict=True)]
-    totals = _numbers(np.append(made.total_kwh, [made.temperature_kwh.sum(), made.calendar_kwh.sum()]))
-    total = dict(zip(("lower_kwh", "kwh", "upper_kwh", "temperature_kwh", "calendar_kwh"), totals, strict=True))
+    total = {name: values[0] for name, values in _energies(made.total).items()}
 
     whole_days = frame.index("day", inputs.end_s)
     reporting = round(float(inputs.known.day_share[max(whole_days - 7, 0) : whole_days].mean()), 4)

@@ -1,0 +1,122 @@
+"""What is forecast: a meter, and the day from which its readings are hidden."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from benchmarks.forecast.data import Series, history_of, read_set
+from meterlens_forecast.forecasting import Forecast, Method, forecast
+from meterlens_forecast.frame import Frame, frame_of
+from meterlens_forecast.history import History
+from meterlens_forecast.inputs import HISTORY_S, MARGIN_S
+from meterlens_forecast.measures import measures
+from meterlens_forecast.metering import Metered, metered
+from meterlens_forecast.pooled import Pooled
+from meterlens_shared.local_time import Step, resample
+from meterlens_shared.series import DAY_S
+
+OFFICE_DAYS, OFFICE_HOUR_DAYS = (225, 270), range(233, 342, 9)  # After each office's first reading.
+QUARTERS = [f"{year}-{month:02}-01" for year in (2013, 2014) for month in (1, 4, 7, 10)]
+# Cambridge's last origin follows a year of lockdowns. London has four blocks of four weeks: the first origin has two
+# weeks behind it, and the second looks across a gap to the last block.
+ORIGINS = {
+    "Cambridge": ("forecast/cambridge", ["2019-02-01", "2019-10-01", "2021-05-01"]),
+    "Victoria": ("forecast/vic", QUARTERS),
+    "China": ("forecast/china", QUARTERS),
+    "London": ("traits/london", ["2013-01-28", "2013-07-29"]),
+}
+LONDON_HOMES, LEVEL = 60, 0.8
+
+
+@dataclass(frozen=True)
+class Case:
+    series: Series
+    origin: datetime
+    days: int
+
+    @property
+    def start_s(self) -> int:
+        return int(self.origin.timestamp())
+
+    @property
+    def end_s(self) -> int:
+        return int((self.origin + timedelta(days=self.days)).timestamp())
+
+    def inputs(self, normal: bool = False) -> tuple[History, Metered, Frame]:
+        """With `normal`, the temperature ahead is the seasonal normal and not what occurred."""
+        readings = self.series.readings
+        readings = readings[(readings.end <= self.start_s) & (readings.start >= self.start_s - HISTORY_S)]
+        frame = frame_of(readings.start[0], self.end_s + MARGIN_S, self.series.meter["timezone"])
+        known = metered(readings, frame)
+        return history_of(self.series, frame, known, self.start_s if normal else None), known, frame
+
+    def forecast(self, model: Pooled, method: Method, step: Step = "day", normal: bool = False) -> Forecast:
+        period = {"start_s": self.start_s, "end_s": self.end_s}
+        return forecast(*self.inputs(normal), model, method=method, step=step, level=LEVEL, **period)
+
+    def actual_kwh(self, step: Step) -> np.ndarray:
+        """NaN unless the whole step was read."""
+        edges = frame_of(self.start_s, self.end_s, self.series.meter["timezone"]).edges[step]
+        binned = resample(self.series.readings, edges[(edges >= self.start_s) & (edges <= self.end_s)])
+        return np.where(binned.coverage == 1, binned.kwh, np.nan)
+
+
+def cases_after(series: Series, offsets: range | tuple[int, ...], days: int) -> list[Case]:
+    first = datetime.fromtimestamp(series.readings.start[0], ZoneInfo(series.meter["timezone"]))
+    return [Case(series, first.replace(hour=0, minute=0) + timedelta(days=offset), days) for offset in offsets]
+
+
+def _is_usable(case: Case) -> bool:
+    """It has read for most of the fortnight before the origin, and has something to be scored on."""
+    fortnight = resample(case.series.readings, np.array([case.start_s - 14 * DAY_S, case.start_s]))
+    return fortnight.coverage[0] > 0.9 and np.nansum(case.actual_kwh("day")) > 0
+
+
+def data_sets(data: Path) -> Iterator[tuple[str, list[Case], list[Case]]]:
+    """Each set's name, its cases of 90 days, and its cases of a week of hours."""
+    offices = list(read_set(data / "forecast/bdg1", pl.col("scored")))
+    yield (
+        "Offices",
+        [case for series in offices for case in cases_after(series, OFFICE_DAYS, 90)],
+        [case for series in offices for case in cases_after(series, OFFICE_HOUR_DAYS, 7)],
+    )
+    for name, (folder, origins) in ORIGINS.items():
+        chosen = pl.int_range(pl.len()) % (pl.len() // LONDON_HOMES) == 0 if name == "London" else None
+        starts = [
+            (series, datetime.fromisoformat(origin).replace(tzinfo=ZoneInfo(series.meter["timezone"])))
+            for series in read_set(data / folder, chosen)
+            for origin in origins
+        ]
+        daily, hourly = (list(filter(_is_usable, (Case(*start, days) for start in starts))) for days in (90, 7))
+        yield name, daily, hourly
+
+
+def scores(cases: list[Case], forecasts: list[np.ndarray], step: Step, rows: int | None = None) -> dict[str, float]:
+    """Medians over meters, but the mean for coverage. Forecasts are rows × (lower, forecast, upper) in kWh."""
+    by_meter: dict[str, list[np.ndarray]] = {}
+    for number, (case, kwh) in enumerate(zip(cases, forecasts, strict=True)):
+        month = 3 * number + np.arange(len(kwh)) // 30 if step == "day" else np.full(len(kwh), number)
+        table = np.column_stack([kwh, case.actual_kwh(step), month])[:rows]
+        by_meter.setdefault(case.series.meter["meter_id"], []).append(table[np.isfinite(table[:, 3])])
+    tables = [table for table in map(np.concatenate, by_meter.values()) if len(table)]
+    found = [measures(table[:, :3], table[:, 3], table[:, 4], LEVEL) for table in tables]
+    return {
+        name: float(
+            (np.nanmean if name == "coverage_pct" else np.nanmedian)(np.array([one[name] for one in found], float))
+        )
+        for name in found[0]
+    }
+
+
+def print_table(title: str, header: list[str], rows: list[list]) -> None:
+    print(f"\n### {title}\n")
+    for cells in (header, ["---"] * len(header), *rows):
+        print(
+            "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+            flush=True,
+        )

@@ -1,0 +1,67 @@
+"""What a forecast costs through the running product: the gateway's and the service's CPU, store and JSON included."""
+
+import io
+import os
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.forecast.cases import Case
+from tests.support.product import Product, finished
+
+MOST_METERS, REQUESTS = 10, 60
+
+
+def _import(product: Product, kind: str, table: pl.DataFrame) -> None:
+    if "timestamp" in table.columns:
+        table = table.with_columns(pl.from_epoch("timestamp").dt.replace_time_zone("UTC"))
+    table.write_parquet(body := io.BytesIO())
+    job = finished(
+        product.http, product.http.post("/v1/imports", params={"kind": kind}, content=body.getvalue()).json()
+    )
+    if job["status"] != "succeeded":
+        raise RuntimeError(job["error"])
+
+
+def _load(product: Product, cases: list[Case]) -> None:
+    for series in {case.series.meter["meter_id"]: case.series for case in cases}.values():
+        meter, readings, weather = series.meter, series.readings, series.temperature
+        fields = ("meter_id", "timezone", "site_id", "country", "subdivision")
+        _import(product, "meters", pl.DataFrame({name: meter[name] for name in fields if meter.get(name)}))
+        rows = pl.DataFrame({"meter_id": meter["meter_id"], "timestamp": readings.start, "kwh": readings.kwh})
+        _import(product, "readings", rows)
+        if len(weather):
+            _import(
+                product,
+                "weather",
+                pl.DataFrame({"site_id": meter["site_id"], "timestamp": weather.time, "temp_c": weather.value}),
+            )
+
+
+def _cpu_s(product: Product) -> float:
+    stats = (Path(f"/proc/{product.pid_of(part)}/stat").read_text() for part in ("gateway", "load-forecast"))
+    return sum(int(ticks) for stat in stats for ticks in stat.rpartition(")")[2].split()[11:13]) / os.sysconf(
+        "SC_CLK_TCK"
+    )
+
+
+def served_cpu_s(cases: list[Case]) -> float:
+    """The mean over requests that each ask for another level, so that none is answered from the cache."""
+    meter_ids = list(dict.fromkeys(case.series.meter["meter_id"] for case in cases))[:MOST_METERS]
+    cases = [case for case in cases if case.series.meter["meter_id"] in meter_ids]
+    with tempfile.TemporaryDirectory() as folder, Product(Path(folder), ["load-forecast"]) as product:
+        _load(product, cases)
+
+        def ask(number: int) -> None:
+            case = cases[number % len(cases)]
+            query = {"from": case.origin.isoformat(), "level": 80 + number / 100}
+            product.http.get(
+                f"/v1/load-forecast/meters/{case.series.meter['meter_id']}", params=query
+            ).raise_for_status()
+
+        ask(-1)
+        started = _cpu_s(product)
+        for number in range(REQUESTS):
+            ask(number)
+        return (_cpu_s(product) - started) / REQUESTS
