@@ -46,6 +46,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("meter_id", "channel", "day", name=op.f("pk_readings")),
     )
     op.create_table(
+        "registers",
+        sa.Column("meter_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("time_s", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("multiplier", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("meter_id", "name", name=op.f("pk_registers")),
+    )
+    op.create_table(
         "weather",
         sa.Column("site_id", sa.Text(), nullable=False),
         sa.Column("issued_s", sa.BigInteger(), nullable=False),
