@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.recommender.accuracy import read_examples
 from meterlens_cli.parts import find_handler
 from meterlens_recommender.model import BLEND, SPECTRAL_FOREST
-from meterlens_recommender.service import recommend
+from meterlens_recommender.service import Asked, recommend
 from meterlens_shared.job_runner import run_next_job
 from meterlens_shared.platform import Platform
 from meterlens_shared.settings import Settings
@@ -66,10 +66,10 @@ def work(settings: Settings) -> tuple[float, float]:
 
 
 def answer_ms(platform: Platform, numbers: range) -> float:
-    recommend(platform, "0", 10, with_traits=True)
+    recommend(platform, "0", Asked(10, with_traits=True))
     started = time.process_time()
     for number in numbers:
-        recommend(platform, str(number), 10, with_traits=True)
+        recommend(platform, str(number), Asked(10, with_traits=True))
     return (time.process_time() - started) / len(numbers) * 1000
 
 

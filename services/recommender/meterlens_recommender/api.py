@@ -42,10 +42,8 @@ def get_recommendations(
     include_answered: Annotated[bool, Query(description="Also what they have rated, accepted or declined.")] = False,
 ) -> OffersSummary:
     """The offers that suit a customer, best first, with reasons. New feedback counts at once."""
-    with_traits = caller.may("traits:read")
-    return service.recommend(
-        platform, customer_id, limit, with_traits=with_traits, category=category, include_answered=include_answered
-    )
+    asked = service.Asked(limit, caller.may("traits:read"), category, include_answered)
+    return service.recommend(platform, customer_id, asked)
 
 
 @router.get("/customers/{customer_id}/summary")

@@ -39,8 +39,9 @@ def _scores_now(
     platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer]
 ) -> dict[str, float]:
     model, ids = live.model.served, [customer.id for customer in customers]
-    values = score(platform, model, customers, read_histories(platform, ids, model.offers, model.scale)).values
-    return dict(zip(ids, model.scale.to_score(values[:, model.offers.index(offer_id)]).tolist(), strict=True))
+    scored = score(platform, model, customers, read_histories(platform, ids, model.offers, model.scale))
+    column = model.offers.index(offer_id)
+    return {customer_id: float(model.scale.to_score(each.values[column])) for customer_id, each in scored.items()}
 
 
 def _scores_of_run(

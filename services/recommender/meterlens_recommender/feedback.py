@@ -59,6 +59,9 @@ class Histories:
     values: np.ndarray  # of the latest answer: a rating, 1 for accepted, 0 for declined, NaN for none
     showings: np.ndarray
 
+    def __getitem__(self, customers: int | list[int]) -> "Histories":
+        return Histories(self.status[customers], self.values[customers], self.showings[customers])
+
     def first_offers(self, count: int) -> "Histories":
         return Histories(self.status[:, :count], self.values[:, :count], self.showings[:, :count])
 

@@ -51,7 +51,7 @@ class Model:
     def segment(self, codes: np.ndarray) -> int | None:
         """One customer's likeliest cluster, from 1. None where only their traits are known, which have no say in it."""
         public = [column.source != TRAIT for column in self.columns]
-        return None if np.isnan(codes[0, public]).all() else int(self.membership(codes).argmax()) + 1
+        return None if np.isnan(codes[public]).all() else int(self.membership(codes[None]).argmax()) + 1
 
     def _from_attributes(self, codes: np.ndarray) -> np.ndarray:
         base, categories = self.effects.base, self.effects.categories

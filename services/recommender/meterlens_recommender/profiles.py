@@ -6,7 +6,7 @@ from functools import lru_cache
 from sys import intern
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, select
 
 from meterlens_recommender.encoding import ATTRIBUTE, TRAIT, USAGE, Value
 from meterlens_recommender.feedback import Histories, Scale, histories
@@ -20,6 +20,7 @@ from meterlens_shared.store.extents import get_extents
 from meterlens_shared.store.meters import tenures_by_customer
 from meterlens_shared.store.offers import events_of, ratings_of
 from meterlens_shared.store.readings import read_readings
+from meterlens_shared.store.tables.records import customers as customer_table
 from meterlens_shared.store.traits import inferred_traits
 
 # A whole year where there is one, so that the season of the request does not matter.
@@ -31,6 +32,7 @@ class _Readings(NamedTuple):
     meter_id: str
     timezone: str | None
     since_s: int
+    until_s: int
     version: str  # changes with the data, which ends the life of a cached shape
 
 
@@ -50,37 +52,45 @@ def _usage(series: Database, meters: tuple[_Readings, ...]) -> dict[str, float]:
     return {f"{USAGE}:{name}": value for name, value in load_shape(found).items()}
 
 
-def _usages(platform: Platform, customer_ids: Sequence[str]) -> dict[str, tuple[dict[str, float], int]]:
-    """The load shape of the meters that each customer has now, since they got them, and where its readings end."""
+def current_readings(platform: Platform, customer_ids: Sequence[str]) -> dict[str, tuple[_Readings, ...]]:
+    """Which readings describe each customer: those of the meters that they have now, since they got them."""
     with platform.records.read() as connection:
         tenures = tenures_by_customer(connection, customer_ids)
     with platform.series.read() as connection:
         extents = get_extents(connection, "readings", [t.meter.id for own in tenures.values() for t in own])
-    usages = {}
-    for customer_id, own in tenures.items():
-        current = [(t, extents[t.meter.id]) for t in own if t.until_s == FOREVER_S and t.meter.id in extents]
-        meters = tuple(
-            _Readings(t.meter.id, t.meter.timezone, max(t.since_s, extent.last_s - USAGE_S), extent.version)
-            for t, extent in current
+    return {
+        customer_id: tuple(
+            _Readings(
+                t.meter.id, t.meter.timezone, max(t.since_s, extent.last_s - USAGE_S), extent.last_s, extent.version
+            )
+            for t in own
+            if t.until_s == FOREVER_S and (extent := extents.get(t.meter.id))
         )
-        if meters and (usage := _usage(platform.series, meters)):
-            usages[customer_id] = usage, max(extent.last_s for _, extent in current)
-    return usages
+        for customer_id, own in tenures.items()
+    }
+
+
+def profiled_customers(platform: Platform, customer_ids: Sequence[str]) -> list[Customer]:
+    """In the order given, without those who are gone or have opted out."""
+    with platform.records.read() as connection:
+        rows = connection.execute(select(customer_table).where(customer_table.c.id.in_(customer_ids))).mappings()
+        found = {row["id"]: Customer.model_validate(dict(row)) for row in rows if not row["opted_out"]}
+    return [found[customer_id] for customer_id in customer_ids if customer_id in found]
 
 
 def read_profiles(platform: Platform, customers: Sequence[Customer], sources: Collection[str]) -> list[Known]:
     """Attributes, and usage and traits if they are among `sources`."""
     ids = [customer.id for customer in customers]
-    usages, traits = _usages(platform, ids) if USAGE in sources else {}, {}
+    readings, traits = current_readings(platform, ids) if USAGE in sources else {}, {}
     if TRAIT in sources:
         with platform.records.read() as connection:
             traits = inferred_traits(connection, ids)
     known = []
     for customer in customers:
-        usage, until_s = usages.get(customer.id, ({}, None))
+        usage = _usage(platform.series, meters) if (meters := readings.get(customer.id, ())) else {}
         profile = {intern(f"{ATTRIBUTE}:{name}"): value for name, value in attributes_of(customer).items()}
         profile |= {intern(f"{TRAIT}:{name}"): value for name, value in traits.get(customer.id, {}).items()}
-        known.append(Known(profile | usage, until_s))
+        known.append(Known(profile | usage, max(meter.until_s for meter in meters) if usage else None))
     return known
 
 

@@ -1,7 +1,7 @@
 """Scores offers for customers with the live model: the step that one answer and an audience share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +16,26 @@ from meterlens_shared.schemas.records import Customer
 MODELS = Models("recommender", load=lambda _, files: Version.from_files(files), metric="rmse", higher_is_better=False)
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A row for each customer. Offers are the model's, and values run from 0 to 1."""
+class Scored(NamedTuple):
+    """One customer. Offers are the model's, and values run from 0 to 1."""
 
     model: Model
     codes: np.ndarray
-    known: np.ndarray  # the customer's answers, and NaN
+    known: np.ndarray  # their answers, and NaN
     from_attributes: np.ndarray
-    corrected: np.ndarray  # by the customer's answers on other offers
+    corrected: np.ndarray  # by their answers on other offers
     values: np.ndarray  # and by their feedback on the offer itself
-    readings_until_s: list[int | None]
+    readings_until_s: int | None
 
 
-def score(platform: Platform, model: Model, customers: Sequence[Customer], history: Histories) -> Scored:
-    found = read_profiles(platform, customers, model.sources)
+def score(platform: Platform, model: Model, customers: Sequence[Customer], history: Histories) -> dict[str, Scored]:
+    """By id. `history` has a row for each customer, and its first offers are the model's."""
+    history, found = history.first_offers(len(model.offers)), read_profiles(platform, customers, model.sources)
     codes = encode(model.columns, [customer.profile for customer in found])
     from_attributes = model.estimate(codes)
     corrected = model.corrected(from_attributes, history.values)
-    until_s = [customer.readings_until_s for customer in found]
-    return Scored(
-        model, codes, history.values, from_attributes, corrected, with_own_feedback(corrected, history), until_s
-    )
+    parts = codes, history.values, from_attributes, corrected, with_own_feedback(corrected, history)
+    return {
+        customer.id: Scored._make([model, *(part[row] for part in parts), found[row].readings_until_s])
+        for row, customer in enumerate(customers)
+    }

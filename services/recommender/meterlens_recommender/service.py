@@ -1,4 +1,4 @@
-"""Offers for one customer, with reasons."""
+"""Offers for customers, with reasons."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from sqlalchemy import Row
 
 from meterlens_recommender.eligibility import is_eligible
 from meterlens_recommender.explanation import attribute_reasons, feedback_reasons
-from meterlens_recommender.feedback import NEW, SHOWN, STATUSES, Scale, with_own_feedback
+from meterlens_recommender.feedback import NEW, SHOWN, STATUSES, Histories, Scale, with_own_feedback
 from meterlens_recommender.model import Model
 from meterlens_recommender.popularity import Unmodelled, recent_popularity
 from meterlens_recommender.profiles import attributes_of, read_histories
@@ -20,6 +20,7 @@ from meterlens_shared.errors import NoModel, NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import ModelRef, is_stale
 from meterlens_shared.schemas.recommender import OffersSummary
+from meterlens_shared.schemas.records import Customer
 from meterlens_shared.store.customers import get_customer
 from meterlens_shared.store.offers import all_offers
 
@@ -37,9 +38,18 @@ Reason = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class Asked:
+    limit: int
+    with_traits: bool  # whether reasons may name traits
+    category: str | None = None
+    include_answered: bool = False
+
+
+@dataclass(frozen=True)
 class Baseline:
     """Every offer's mean, from 0 to 1. The model's offers come first, and may include deleted ones."""
 
+    ref: ModelRef
     scale: Scale
     offer_ids: list[str]
     means: np.ndarray
@@ -55,28 +65,28 @@ class Baseline:
         return {"kind": "popularity", "text": text, "effect": None}
 
 
-def _baseline(platform: Platform, model: Model | None, catalogue: Sequence[str]) -> Baseline:
+def _baseline(platform: Platform, model: Model | None, ref: ModelRef, catalogue: Sequence[str]) -> Baseline:
     modelled = set(model.offers if model else ())
     others = [offer_id for offer_id in catalogue if offer_id not in modelled]
     if model and not others:
-        return Baseline(model.scale, model.offers, model.effects.base, set())
+        return Baseline(ref, model.scale, model.offers, model.effects.base, set())
     only = Unmodelled(others, model.scale, float(model.effects.base.mean())) if model else None
     counted = recent_popularity(platform, only)
     means = np.array([counted.means.get(offer_id, counted.overall) for offer_id in others])
     untried = set(others) - counted.means.keys()
     if model is None:
-        return Baseline(counted.scale, others, means, untried)
-    return Baseline(model.scale, model.offers + others, np.append(model.effects.base, means), untried)
+        return Baseline(ref, counted.scale, others, means, untried)
+    return Baseline(ref, model.scale, model.offers + others, np.append(model.effects.base, means), untried)
 
 
 def _personal_reasons(
     scored: Scored, chosen: Sequence[int], offers: dict[str, Row[Any]], with_traits: bool
 ) -> dict[int, list[Reason]]:
-    model, known = scored.model, scored.known[0]
+    model, known = scored.model, scored.known
     estimated = [index for index in chosen if index < len(known) and np.isnan(known[index])]
     names = [offers[offer_id].name if offer_id in offers else offer_id for offer_id in model.offers]
-    of_feedback = feedback_reasons(model, scored.from_attributes[0], scored.corrected[0], known, estimated, names)
-    of_attributes = attribute_reasons(model, scored.codes[0], estimated, with_traits)
+    of_feedback = feedback_reasons(model, scored.from_attributes, scored.corrected, known, estimated, names)
+    of_attributes = attribute_reasons(model, scored.codes, estimated, with_traits)
     return {
         index: sorted(first + second, key=lambda reason: -reason["effect"])
         for index, first, second in zip(estimated, of_feedback, of_attributes, strict=True)
@@ -94,7 +104,7 @@ def _item(offer: Row[Any], offer_score: float, status: int, reasons: list[Reason
 def _grounds(scored: Scored | None) -> dict[str, Any]:
     """The reply's fields that say what it rests on."""
     attributes, answers = (int((~np.isnan(part)).sum()) for part in (scored.codes, scored.known)) if scored else (0, 0)
-    data_until = to_time(until_s) if scored and (until_s := scored.readings_until_s[0]) else None
+    data_until = to_time(until_s) if scored and (until_s := scored.readings_until_s) else None
     return {
         "basis": "personal" if attributes or answers else "popularity",
         "segment": scored.model.segment(scored.codes) if scored else None,
@@ -105,64 +115,73 @@ def _grounds(scored: Scored | None) -> dict[str, Any]:
     }
 
 
-def recommend(
-    platform: Platform,
-    customer_id: str,
-    limit: int,
-    *,
-    with_traits: bool,
-    category: str | None = None,
-    include_answered: bool = False,
+def _answer(
+    customer: Customer,
+    history: Histories,
+    scored: Scored | None,
+    offers: dict[str, Row[Any]],
+    baseline: Baseline,
+    asked: Asked,
 ) -> OffersSummary:
-    with platform.records.read() as connection:
-        customer = get_customer(connection, customer_id)
-        offers = {offer.id: offer for offer in all_offers(connection)}
-    model, ref = None, POPULARITY
-    with suppress(NoModel):
-        live = MODELS.live(platform)
-        model, ref = live.model.served, live.ref
-    baseline = _baseline(platform, model, list(offers))
-    offer_ids, scale = baseline.offer_ids, baseline.scale
-    history = read_histories(platform, [customer_id], offer_ids, scale)
-
-    values, scored = baseline.means if customer.opted_out else with_own_feedback(baseline.means, history)[0], None
-    if model and not customer.opted_out:
-        scored = score(platform, model, [customer], history.first_offers(len(model.offers)))
-        values[: len(model.offers)] = scored.values[0]
-
-    attributes, statuses, scores = attributes_of(customer), history.status[0].tolist(), scale.to_score(values).tolist()
+    values = baseline.means if customer.opted_out else with_own_feedback(baseline.means, history)
+    if scored:
+        values[: len(scored.values)] = scored.values
+    offer_ids, attributes, statuses = baseline.offer_ids, attributes_of(customer), history.status.tolist()
     chosen = [
         index
         for index in np.argsort(-values, kind="stable").tolist()
         if (offer := offers.get(offer_ids[index]))
         and not offer.paused
-        and category in (None, offer.category)
-        and (include_answered or statuses[index] <= SHOWN)
+        and asked.category in (None, offer.category)
+        and (asked.include_answered or statuses[index] <= SHOWN)
         and is_eligible(offer.eligibility, attributes)
-    ][:limit]
-    personal = _personal_reasons(scored, chosen, offers, with_traits) if scored else {}
+    ][: asked.limit]
+    personal = _personal_reasons(scored, chosen, offers, asked.with_traits) if scored else {}
     reasons = {index: [*personal.get(index, []), baseline.reason(index)] for index in chosen}
 
-    grounds = _grounds(scored)
+    grounds, scores = _grounds(scored), baseline.scale.to_score(values).tolist()
     notes = {
         NO_OFFERS: not offers,
         NONE_LEFT: not chosen,
         OPTED_OUT: customer.opted_out,
-        UNTRAINED: model is None,
+        UNTRAINED: baseline.ref == POPULARITY,
         UNKNOWN: grounds["basis"] == "popularity",
     }
     answer = {
-        "customer_id": customer_id,
+        "customer_id": customer.id,
         "items": [_item(offers[offer_ids[index]], scores[index], statuses[index], reasons[index]) for index in chosen],
-        "model": ref,
+        "model": baseline.ref,
         "note": next((note for note, applies in notes.items() if applies), None),
-        "score_kind": scale.score_kind,
+        "score_kind": baseline.scale.score_kind,
     }
     return OffersSummary.model_validate(answer | grounds)
 
 
+def recommend_many(platform: Platform, customers: Sequence[Customer], asked: Asked) -> list[OffersSummary]:
+    with platform.records.read() as connection:
+        offers = {offer.id: offer for offer in all_offers(connection)}
+    model, ref = None, POPULARITY
+    with suppress(NoModel):
+        live = MODELS.live(platform)
+        model, ref = live.model.served, live.ref
+    baseline = _baseline(platform, model, ref, list(offers))
+    history = read_histories(platform, [customer.id for customer in customers], baseline.offer_ids, baseline.scale)
+    profiled = [row for row, customer in enumerate(customers) if not customer.opted_out]
+    scored = score(platform, model, [customers[row] for row in profiled], history[profiled]) if model else {}
+    return [
+        _answer(customer, history[row], scored.get(customer.id), offers, baseline, asked)
+        for row, customer in enumerate(customers)
+    ]
+
+
+def recommend(platform: Platform, customer_id: str, asked: Asked) -> OffersSummary:
+    with platform.records.read() as connection:
+        customer = get_customer(connection, customer_id)
+    return recommend_many(platform, [customer], asked)[0]
+
+
 def summarise(platform: Platform, customer_id: str, *, with_traits: bool) -> OffersSummary:
-    answer = recommend(platform, customer_id, SUMMARY_OFFERS, with_traits=with_traits)
+    answer = recommend(platform, customer_id, Asked(SUMMARY_OFFERS, with_traits))
     if answer.note == NO_OFFERS:
         raise NotEnoughData(NO_OFFERS)
     return answer

@@ -3,43 +3,27 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
-from sqlalchemy import select
 
 from meterlens_recommender.encoding import TRAIT, USAGE, Profile
 from meterlens_recommender.fitting import Examples
 from meterlens_recommender.model import Version
 from meterlens_recommender.popularity import count_popularity
-from meterlens_recommender.profiles import current_events, read_histories, read_profiles
+from meterlens_recommender.profiles import profiled_customers, read_histories, read_profiles
+from meterlens_recommender.runs import FLEET
 from meterlens_recommender.scoring import MODELS
-from meterlens_recommender.service import recommend
 from meterlens_recommender.validation import draw, evaluate, is_validation, train_version
-from meterlens_shared.errors import OptedOut
-from meterlens_shared.fleet import Fleet, data_fingerprint, fleet_jobs
+from meterlens_shared.fleet import fleet_jobs
 from meterlens_shared.job_runner import RunningJob
-from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.recommender import RecommenderTraining
-from meterlens_shared.schemas.records import Customer
 from meterlens_shared.store import offers as store
-from meterlens_shared.store.customers import get_customer
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.tables.records import customers
-from meterlens_shared.store.traits import inferred_traits
 from meterlens_shared.training import Trained, model_jobs
 
 # Beyond these, training takes a fixed sample of the customers, and the offers with the most answers.
 MAX_CUSTOMERS, MAX_OFFERS = 100_000, 100
 READ_AT_ONCE = 1000
-
-
-def _profiles(platform: Platform, customer_ids: Collection[str], sources: Collection[str]) -> dict[str, Profile]:
-    with platform.records.read() as connection:
-        rows = connection.execute(select(customers).where(customers.c.id.in_(customer_ids), ~customers.c.opted_out))
-        found = [Customer.model_validate(dict(row)) for row in rows.mappings()]
-    known = read_profiles(platform, found, sources)
-    return {customer.id: each.profile for customer, each in zip(found, known, strict=True)}
 
 
 def _examples(job: RunningJob, sources: Collection[str]) -> tuple[list[str], Examples]:
@@ -54,9 +38,9 @@ def _examples(job: RunningJob, sources: Collection[str]) -> tuple[list[str], Exa
     ratings = [np.empty((0, len(offer_ids)), np.float32)]
     for ids in batches(sample, READ_AT_ONCE):
         job.progress(0.3 * len(profiles) / len(sample), "Reading customers and their feedback")
-        found = _profiles(platform, ids, sources)
-        present = [customer_id for customer_id in ids if customer_id in found]
-        profiles |= {customer_id: found[customer_id] for customer_id in present}
+        customers = profiled_customers(platform, ids)
+        present, found = [customer.id for customer in customers], read_profiles(platform, customers, sources)
+        profiles.update(zip(present, (known.profile for known in found), strict=True))
         ratings.append(read_histories(platform, present, offer_ids, popularity.scale).values.astype(np.float32))
     return list(profiles), Examples(list(profiles.values()), offer_ids, np.vstack(ratings), popularity.scale)
 
@@ -78,33 +62,4 @@ def train(job: RunningJob, request: RecommenderTraining) -> Trained[Version]:
     return Trained(request.method, version.to_files(), lambda other: evaluate(other, examples[held_out]), summary)
 
 
-def _fingerprint(platform: Platform, customer_id: str) -> str:
-    live = MODELS.live(platform)
-    with platform.records.read() as connection:
-        if (customer := get_customer(connection, customer_id)).opted_out:
-            raise OptedOut(f"Customer {customer_id!r} has opted out of profiling.")
-        ids, catalogue = [customer_id], store.all_offers(connection)
-        feedback = sorted(map(repr, [*store.ratings_of(connection, ids), *current_events(connection, ids)]))
-        inputs = customer.customer_class, customer.attributes, inferred_traits(connection, ids), feedback
-    offers = [tuple(offer) for offer in catalogue]
-    return repr((live.ref, offers, inputs, data_fingerprint(platform, customer_id, "readings")))
-
-
-def _rows(platform: Platform, customer_id: str) -> list[dict[str, Any]]:
-    """Runs are exported to keys without the traits scope, so no reason names a trait."""
-    answer = recommend(platform, customer_id, MAX_OFFERS, with_traits=False)
-    return [
-        {
-            "rank": rank,
-            "offer_id": item.offer_id,
-            "score": item.score,
-            "reason": item.reasons[0].text,
-            "basis": answer.basis,
-            "segment": answer.segment,
-            "model_version": answer.model.version,
-        }
-        for rank, item in enumerate(answer.items, 1)
-    ]
-
-
-JOBS = model_jobs(MODELS, RecommenderTraining, train) | fleet_jobs(Fleet(_fingerprint, _rows))
+JOBS = model_jobs(MODELS, RecommenderTraining, train) | fleet_jobs(FLEET)
