@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -60,16 +61,18 @@ class Cluster:
         self.env = os.environ | {f"METERLENS_{name.upper()}": value for name, value in settings.items()}
         self.env["TMPDIR"] = str(folder)
         run(*METERLENS, "migrate", env=self.env)
-        for service, port in ports.items():
-            self._start(self.front, service, [*METERLENS, "run", service, "--port", port])
-        self.gateway = self._start(self.front, "gateway", [*METERLENS, "run", "gateway", "--host", "0.0.0.0"])
+        options = {name: ["--port", port] for name, port in ports.items()} | {"gateway": ["--host", "0.0.0.0"]}
+        parts = {name: self._start(self.front, name, [*METERLENS, "run", name, *options[name]]) for name in options}
+        self.gateway = parts["gateway"].pid
         self.start_worker(self.workers[0])
         url = f"http://{self.front.address}:8000"
-        wait_until(lambda: is_up(f"{url}/readyz"), "every part to be ready")
+        wait_until(lambda: is_up(f"{url}/readyz") or any(part.poll() for part in parts.values()), "every part")
+        for name, part in parts.items():
+            assert part.poll() is None, (self.folder / f"{name}.log").read_text()
         self.client, self.platform = Client(url, password), Platform(Settings(**urls))
 
-    def _start(self, host: Host, name: str, command: list) -> int:
-        return host.start(command, self.folder / f"{name}.log", env=self.env).pid
+    def _start(self, host: Host, name: str, command: list) -> subprocess.Popen:
+        return host.start(command, self.folder / f"{name}.log", env=self.env)
 
     def start_worker(self, host: Host) -> None:
         self._start(host, host.name, [*APART, OWN_DISK, host.name, *METERLENS, "run", "worker"])
