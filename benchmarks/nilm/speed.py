@@ -1,0 +1,109 @@
+"""A day of 6 s data through HTTP against seq2point, and the service's memory over a year of stored data. Linux only.
+
+Both sides run on one thread and are measured in CPU time: Meterlens's is that of the gateway, the service and Redis.
+seq2point has untrained weights, which cost the same, and runs in whichever of torch and ONNX Runtime is faster.
+"""
+
+import argparse
+import io
+import os
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import orjson
+import polars as pl
+import torch
+
+from benchmarks.nilm.baselines import SEQ2POINT_WINDOW, seq2point, standardised
+from meterlens_nilm.appliances import PAPER_APPLIANCES
+from meterlens_nilm.training.public_data import read_home
+from tests.support.product import Product
+
+DAY = 14_400
+START_S = 1_735_689_600
+
+
+def seq2point_runners():
+    # Imported after Meterlens, which switches its telemetry off.
+    import onnxruntime
+
+    torch.set_num_threads(1)
+    network, exported, options = seq2point().eval(), io.BytesIO(), onnxruntime.SessionOptions()
+    with warnings.catch_warnings(action="ignore"):
+        example, axes = (torch.zeros(2, 1, SEQ2POINT_WINDOW),), {"mains": {0: "batch"}}
+        torch.onnx.export(network, example, exported, input_names=["mains"], dynamic_axes=axes, dynamo=False)
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(exported.getvalue(), options)
+    return {"torch": network, "ONNX Runtime": lambda windows: session.run(None, {"mains": windows.numpy()})}
+
+
+@torch.no_grad()
+def seq2point_cpu_s(mains_w):
+    padded = torch.nn.functional.pad(standardised(torch.tensor(mains_w)), (SEQ2POINT_WINDOW // 2,) * 2)
+    batches = padded.unfold(0, SEQ2POINT_WINDOW, 1)[:, None].contiguous().split(240)
+
+    def cpu_s(run, chosen):
+        began = time.process_time()
+        for batch in chosen:
+            run(batch)
+        return time.process_time() - began
+
+    name, run = min(seq2point_runners().items(), key=lambda item: min(cpu_s(item[1], batches[:1]) for _ in range(3)))
+    return name, cpu_s(run, batches * len(PAPER_APPLIANCES))
+
+
+def product_cpu_s(product):
+    stats = (Path(f"/proc/{product.pid_of(part)}/stat").read_text() for part in ("gateway", "nilm", "redis"))
+    return sum(sum(map(int, stat.rpartition(")")[2].split()[11:13])) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mib(product):
+    status = Path(f"/proc/{product.pid_of('nilm')}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def post_cpu_s(product, mains_w, step_s, repeats):
+    body = {"start": "2025-01-01T00:00:00Z", "step_s": step_s, "power_w": mains_w}
+    content, headers = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), {"content-type": "application/json"}
+    began = product_cpu_s(product)
+    for _ in range(repeats):
+        product.http.post("/v1/nilm/disaggregate", content=content, headers=headers).raise_for_status()
+    return (product_cpu_s(product) - began) / repeats
+
+
+def stored_table(product, week_w):
+    """The year is one real week, repeated."""
+    times = pl.from_epoch(pl.Series(START_S + 6 * np.arange(365 * DAY)), "s").dt.replace_time_zone("UTC")
+    year = pl.DataFrame({"meter_id": "year", "timestamp": times, "power_w": np.resize(week_w, 365 * DAY)}).drop_nans()
+    year.write_parquet(upload := io.BytesIO())
+    product.call("PUT", "/v1/meters/year", json={"timezone": "UTC"})
+    product.run_job("/v1/imports?kind=power", content=upload.getvalue())
+    print("\n| Stored 6 s data, by day | Rows | CPU s | The service's peak memory, MiB |\n|---|---|---|---|")
+    for label, until in (("A week", "2025-01-08"), ("A month", "2025-02-01"), ("A year", "2026-01-01")):
+        began = product_cpu_s(product)
+        page = product.call("GET", "/v1/nilm/meters/year/breakdown", params={"to": f"{until}T00:00:00Z"})
+        print(f"| {label} | {len(page['items'])} | {product_cpu_s(product) - began:.2f} | {peak_mib(product):.0f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    mains_w = read_home(parser.parse_args().data, "ukdale_2_6s").mains_w
+    week_w = mains_w[~np.isnan(mains_w)][-7 * DAY :]
+    with tempfile.TemporaryDirectory() as folder, Product(Path(folder), ["nilm"]) as product:
+        post_cpu_s(product, week_w[:DAY], 6, 3)
+        ours_s = post_cpu_s(product, week_w[:DAY], 6, 100)
+        runner, theirs_s = seq2point_cpu_s(week_w[:DAY])
+        print("| A day of 6 s data, five appliances | CPU s | Ratio |\n|---|---|---|")
+        print(f"| Meterlens, through HTTP | {ours_s:.4f} | 1 |")
+        print(f"| seq2point in {runner}, no HTTP | {theirs_s:.1f} | {theirs_s / ours_s:,.0f} |")
+        stored_table(product, week_w)
+        longest_s = post_cpu_s(product, np.resize(np.repeat(week_w, 6), 31 * 6 * DAY), 1, 1)
+        print(f"\nThe largest request, 31 days at 1 s: {longest_s:.1f} CPU s, peak {peak_mib(product):.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()
