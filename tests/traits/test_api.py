@@ -217,6 +217,16 @@ def test_a_worse_model_does_not_go_live(client, platform, trained):
     assert get(client, "h54").json()["model"]["version"] == 1
 
 
+def test_a_model_with_only_weak_traits_gives_base_rates(client, platform):
+    for number in range(48):
+        put_home(platform, f"h{number}", half_hours(number), answers={"lucky": truth(number)["lucky"]})
+    put_home(platform, "new", half_hours(50))
+    train(client, platform, gamma=1)
+
+    assert traits(client, "new")["lucky"]["detail"] == "The readings do not predict this trait."
+    assert client.get("/v1/traits/relations").json()["matrix"] == []
+
+
 def test_cvxpy_can_be_chosen_and_agrees(client, platform, neighbourhood):
     answers = []
     for solver in ("proximal", "cvxpy"):

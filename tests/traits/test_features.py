@@ -112,6 +112,8 @@ def test_an_hourly_meter_has_the_same_hourly_features_and_no_others():
 
     np.testing.assert_array_equal(coarse[~PROFILE.half_hourly], fine[~PROFILE.half_hourly])
     assert np.isnan(coarse[PROFILE.half_hourly]).all()
+    from_half_past = home_of(PROFILE, np.roll(hourly, 1)).features[0]
+    assert np.isnan(from_half_past[PROFILE.half_hourly]).all()
 
 
 def test_a_value_is_ranked_within_its_own_season_in_any_year():

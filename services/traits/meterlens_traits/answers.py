@@ -20,7 +20,7 @@ def summarise(
     live: Live[TraitModel], customer_id: str, inference: Inference, answers: Answers
 ) -> TraitsSummary | NotEnoughData:
     history, encoded = inference.history, inference.encoded
-    reasons = live.model.explain(encoded) if encoded else {}
+    reasons = live.model.explain(encoded, inference.probabilities) if encoded else {}
 
     def answer(trait: Trait) -> CustomerTrait:
         name, auc = trait.name, trait.auc

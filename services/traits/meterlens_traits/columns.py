@@ -33,7 +33,9 @@ class FeatureSet:
         if not len(kwh):
             return np.empty((0, len(self.meanings)), np.float32)
         features = np.column_stack([values for _, values in self.groups(kwh)]).astype(np.float32)
-        hourly = (kwh[:, :, ::2] == kwh[:, :, 1::2]).mean(axis=(1, 2)) > HOURLY_SHARE
+        # In a zone such as India's, the meter's hours can begin at half past.
+        repeats = kwh[:, :, 1:] == kwh[:, :, :-1]
+        hourly = np.maximum(repeats[:, :, ::2].mean(axis=(1, 2)), repeats[:, :, 1::2].mean(axis=(1, 2))) > HOURLY_SHARE
         return np.where(hourly[:, None] & self.half_hourly, np.float32("nan"), features)
 
     @cached_property

@@ -1,8 +1,9 @@
 """From a home's blocks of raw features to the one row that a linear model reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +29,13 @@ class Encoded:
     season_matched: bool
 
 
+class _Plan(NamedTuple):
+    used: np.ndarray
+    references: np.ndarray
+    mix: np.ndarray  # Each used block's weight in the mean, and in the contrast.
+    matched: bool
+
+
 @dataclass(frozen=True)
 class Encoder:
     feature_set: FeatureSet
@@ -48,14 +56,24 @@ class Encoder:
         return plain + [f"{plain[i]} in January, relative to July," for i in self.feature_set.seasonal]
 
     def encode(self, home: Home) -> Encoded:
-        """The blocks' mean, then their seasonal contrast. Blocks of an unknown season count only if all are."""
-        references, matched = self.seasons.nearest(home.last_day)
-        used = matched if matched.any() else ~matched
-        ranks = self.seasons.ranks(home.features[used], references[used])
+        """The blocks' mean, then their seasonal contrast."""
+        used, references, mix, matched = self._cached_plan(tuple(home.last_day.tolist()))
+        ranks = self.seasons.ranks(home.features[used], references)
         blocks = self.scale[ranks, np.arange(ranks.shape[1])]
-        season = januaryness(home.last_day[used])
+        mean, contrast = mix @ blocks
+        return Encoded(np.concatenate([mean, contrast[self.feature_set.seasonal]]), blocks, matched)
+
+    @cached_property
+    def _cached_plan(self) -> Callable[[tuple[int, ...]], _Plan]:
+        """Most of a fleet's blocks end on the same days."""
+        return lru_cache(256)(self._plan)
+
+    def _plan(self, last_days: tuple[int, ...]) -> _Plan:
+        """Blocks of an unknown season count only if all are."""
+        last_day = np.array(last_days)
+        references, matched = self.seasons.nearest(last_day)
+        used = matched if matched.any() else ~matched
+        season = januaryness(last_day[used])
         season -= season.mean()
-        contrast = (
-            CONTRAST_WEIGHT * season / (season @ season + CONTRAST_DAMPING) @ blocks[:, self.feature_set.seasonal]
-        )
-        return Encoded(np.concatenate([blocks.mean(axis=0), contrast]), blocks, bool(matched.any()))
+        mix = [np.full(len(season), 1 / len(season)), CONTRAST_WEIGHT * season / (season @ season + CONTRAST_DAMPING)]
+        return _Plan(used, references[used], np.array(mix), bool(matched.any()))

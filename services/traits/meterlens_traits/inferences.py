@@ -106,7 +106,8 @@ def _infer(platform: Platform, model: TraitModel, history: History) -> Inference
     if not history.is_usable:
         return Inference(history, None, {})
     encoded = encode_in_season(platform, model.encoder, history.home)
-    chances = model.probabilities(encoded).clip(1e-4, 1 - 1e-4).round(5).tolist()
+    # Only a declared answer is ever 0 or 1.
+    chances = [round(min(max(chance, 1e-4), 1 - 1e-4), 5) for chance in model.probabilities(encoded).tolist()]
     return Inference(history, encoded, {name: chances[column] for name, column in model.predictable.items()})
 
 

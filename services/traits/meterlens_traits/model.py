@@ -41,20 +41,17 @@ class TraitModel:
         fitted = (trait for trait in self.traits if trait.status != "too_few_labels")
         return {trait.name: column for column, trait in enumerate(fitted) if trait.status == "predictable"}
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self.encoder.meanings, self.linear.weights)
-
     def probabilities(self, home: Encoded) -> np.ndarray:
         return self.calibration.probabilities(self.linear.scores(home.row), len(home.blocks))
 
-    def explain(self, home: Encoded) -> dict[str, list[TraitReason]]:
-        reasons = self._explainer.explain(home.row, self.probabilities(home) > self._base_rates)
-        return {name: reasons[column] for name, column in self.predictable.items()}
+    def explain(self, home: Encoded, chances: dict[str, float]) -> dict[str, list[TraitReason]]:
+        """The reasons for these probabilities of the predictable traits."""
+        raised = np.array([chances[t.name] > t.base_rate for t in self.traits if t.status == "predictable"])
+        return dict(zip(self.predictable, self._explainer.explain(home.row, raised), strict=True))
 
     @cached_property
-    def _base_rates(self) -> np.ndarray:
-        return np.array([trait.base_rate for trait in self.traits if trait.status != "too_few_labels"])
+    def _explainer(self) -> Explainer:
+        return Explainer(self.encoder.meanings, self.linear.weights[:, list(self.predictable.values())])
 
 
 def save_model(model: TraitModel) -> dict[str, bytes]:
