@@ -51,7 +51,7 @@ def peak_mb(pid: int) -> list[float]:
 
 def import_row(name: str, readings: pl.DataFrame, copies: int, parse_s: float, times: int = 1) -> None:
     """CPU is that of all the product's processes, from the first byte sent until the upload has been deleted."""
-    with tempfile.TemporaryDirectory() as folder, Product(Path(folder)) as product:
+    with tempfile.TemporaryDirectory() as folder, Product(Path(folder), services=["traits"]) as product:
         server = Server(product.url, product.process.pid)
         for sent in range(times):
             before = server.cpu_s()
@@ -64,7 +64,8 @@ def import_row(name: str, readings: pl.DataFrame, copies: int, parse_s: float, t
                 used = latest
                 time.sleep(2)
             receipt = job["result"]
-            assert receipt and receipt["unchanged" if sent else "new"] == len(readings) * copies, job["error"]
+            assert receipt, job["error"]
+            assert receipt["unchanged" if sent else "new"] == len(readings) * copies
             assert math.isclose(receipt["import_kwh"], readings["kwh"].sum() * copies)
             peaks = peak_mb(product.process.pid)
             cells = [

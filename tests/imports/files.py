@@ -9,6 +9,7 @@ from pathlib import Path
 
 import xlsxwriter
 
+from meterlens_shared.formats.history import History
 from meterlens_shared.formats.readings import Readings
 from meterlens_shared.schemas.imports import ReadOptions
 
@@ -22,10 +23,10 @@ def saved(content):
         yield path, Path(folder)
 
 
-def read(content, stored_step=None, **options):
+def read(content, **options):
     """The receipt, and each meter's and channel's intervals. Every receipt must reconcile."""
     with saved(content) as (path, scratch):
-        file = Readings(path, scratch, ReadOptions(**options), stored_step=lambda _: stored_step)
+        file = Readings(path, scratch, ReadOptions(**options), History())
         series = {(meter_id, channel): intervals for meter_id, channel, intervals in file}
     receipt = file.receipt
     assert (

@@ -105,10 +105,14 @@ def test_a_meter_may_change_its_interval():
     assert [(gap.start.hour, gap.start.minute, gap.end.minute) for gap in receipt.gaps.items] == [(12, 30, 45)]
 
 
-def test_scattered_corrections_take_the_stored_interval():
-    content = "time,kwh // 2025-01-15 10:00,1 // 2025-01-15 14:00,2"
-    assert imported(content, stored_step=1800, **GIVEN) == "2025-01-15 10:00+30=1 14:00+30=2"
-    assert imported("time,kwh // 2025-01-15 10:00,1", stored_step=900, **GIVEN) == "2025-01-15 10:00+15=1"
+def test_a_blank_row_still_shows_the_interval():
+    content = "time,kW // 2025-01-15 10:00,2 // 2025-01-15 10:30, // 2025-01-15 11:00,4 // 2025-01-15 11:00,"
+    assert imported(content, **GIVEN) == "2025-01-15 10:00+30=1 11:00+30=2"
+
+
+def test_a_sheet_of_daily_sums_gives_way_to_the_detail():
+    detail = [["time", "kwh"], *([datetime.combine(DAY, clock), value] for clock, value in CLOCKS.items())]
+    assert imported(workbook({"Detail": detail, "Days": [["date", "kwh"], [DAY, 1.75]]}), **GIVEN) == TWO
 
 
 TWO_METERS = (
@@ -156,6 +160,11 @@ def test_a_date_far_down_the_file_settles_the_order():
 def test_a_second_table_is_not_read_as_more_of_the_first():
     with pytest.raises(InvalidInput, match=r"Another table.*line 5"):
         read(f"{PLAIN} //  // time,Export kWh // 2025-01-15 11:00,3", **GIVEN)
+
+
+def test_tables_of_two_meters_under_their_titles_are_not_merged():
+    with pytest.raises(InvalidInput, match="several tables"):
+        read(f"Meter A // {PLAIN} // Meter B // {PLAIN.replace('.', '1.')}", **GIVEN)
 
 
 def test_the_receipt_accounts_for_every_row():

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
-from meterlens_gateway.imports.steps import count_missing, reading, storing
+from meterlens_gateway.imports.steps import READING_SHARE, count_missing, reading, storing
 from meterlens_shared.clock import now
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.formats.records import RecordFile
@@ -138,7 +138,7 @@ def import_records(job: RunningJob, path: Path, kind: RecordKind, options: Impor
     receipt.meters_created = count_missing(job, meters, file.ids("meter_id"), may_create=True)
     count_missing(job, offers, file.ids("offer_id"), may_create=kind == "offers")
     for rows in _batches(file, kind):
-        job.progress(0.6, "Checking")
+        job.progress(READING_SHARE, "Checking")
         if kind == "meters":
             _rehearse_handovers(job, rows)
             zoneless += _count_zoneless(job, rows)

@@ -1,19 +1,22 @@
 """Stores readings, power and weather."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from sqlalchemy import update
 
-from meterlens_gateway.imports.steps import count_missing, reading, storing
+from meterlens_gateway.imports.steps import READING_SHARE, count_missing, reading, storing
+from meterlens_shared.formats.history import History
 from meterlens_shared.formats.readings import Readings
 from meterlens_shared.formats.samples import SampleFile
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.schemas.imports import ImportOptions, ReadingsReceipt, SeriesReceipt
 from meterlens_shared.store.changes import create_missing
-from meterlens_shared.store.readings import Revisions, latest_interval_s, merge_readings
+from meterlens_shared.store.database import batches
+from meterlens_shared.store.readings import Revisions, merge_readings, read_last_day, read_registers, write_registers
 from meterlens_shared.store.samples import OBSERVED, write_power, write_weather
 from meterlens_shared.store.tables.records import meters
 
@@ -36,7 +39,7 @@ def _batches(job: RunningJob, series: Iterable[Series], total: int) -> Iterator[
     yield batch
 
 
-def _create_meters(job: RunningJob, meter_ids: list[str], timezone: str | None) -> None:
+def _create_meters(job: RunningJob, meter_ids: Sequence[str], timezone: str | None) -> None:
     """Before their data, so that no data is ever without a record through which it can be erased."""
     with job.platform.records.write() as connection:
         create_missing(connection, meters, meter_ids)
@@ -48,14 +51,22 @@ def _create_meters(job: RunningJob, meter_ids: list[str], timezone: str | None) 
 def import_readings(job: RunningJob, path: Path, options: ImportOptions) -> ReadingsReceipt:
     database, revisions = job.platform.series, Revisions()
     with database.read() as connection:
-        file = Readings(path, path.parent, options, reading(job), lambda meter: latest_interval_s(connection, meter))
+        history = History(partial(read_last_day, connection), partial(read_registers, connection))
+        file = Readings(path, path.parent, options, history, reading(job))
     file.receipt.meters_created = count_missing(job, meters, file.meter_ids, options.create_missing)
-    job.progress(0.6, force=True)
+    if file.receipt.meters_created and not options.timezone:
+        file.receipt.warnings.append("The new meters have no time zone yet. They need one for traits and forecasts.")
+    job.progress(READING_SHARE, force=True)
     for batch in _batches(job, file, file.receipt.intervals):
         if not options.dry_run:
             _create_meters(job, [meter_id for meter_id, _, _ in batch], options.timezone)
         with database.read() if options.dry_run else database.write() as connection:
             merge_readings(connection, batch, revisions, options.dry_run)
+    # After the intervals, so that a retry carries on from the same readings as this attempt did.
+    for meter_ids in () if options.dry_run else batches(list(file.last_readings)):
+        _create_meters(job, meter_ids, options.timezone)
+        with database.write() as connection:
+            write_registers(connection, {meter_id: file.last_readings[meter_id] for meter_id in meter_ids})
     revisions.revised_kwh = round(revisions.revised_kwh, 6)
     return file.receipt.model_copy(update=asdict(revisions))
 

@@ -39,9 +39,10 @@ def in_utc(values: Values, is_end: bool, timezone: str | None, journal: Journal[
     if len(timed := rows[length[rows] != NO_LENGTH]):
         length[timed] = end_after(time[timed], values.time[timed] + length[timed], zone) - time[timed]
     # A table with a place for every time of day pads the skipped hour with zeros.
-    padding = ~exists & (values.value == 0)
-    journal.receipt.empty_values += int(padding.sum())
-    journal.receipt.values_used -= int(padding.sum())
+    zeros = ~exists & (values.value == 0)
+    journal.receipt.empty_values += int(zeros.sum())
+    journal.receipt.values_used -= int(zeros.sum())
+    padding = zeros | (~exists & np.isnan(values.value))
     values = replace(values, time=np.where(exists, time, values.time), length=length)
     if padding.any():
         values, exists = values[~padding], exists[~padding]
@@ -70,6 +71,7 @@ def superseding(
     )
     journal.remark(journal.receipt.duplicates, values.place[old], reasons)
     journal.receipt.values_used -= len(old)
+    journal.conflicts += int(differs.sum())
     kept = np.ones(len(values), bool)
     kept[old] = False
     return values[kept]
@@ -84,3 +86,14 @@ def repeats(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows whose time comes again, and for each the last row of that time."""
     old = np.flatnonzero(time[1:] == time[:-1])
     return old, np.searchsorted(time, time[old], "right") - 1
+
+
+def widen_span(receipt: SeriesReceipt, first_s: int, last_s: int) -> None:
+    first, last = to_time(first_s), to_time(last_s)
+    receipt.first_start = min(receipt.first_start or first, first)
+    receipt.last_end = max(receipt.last_end or last, last)
+
+
+def without_blanks(values: Values) -> Values:
+    blank = np.isnan(values.value)
+    return values[~blank] if blank.any() else values

@@ -106,6 +106,8 @@ class _Unpacker:
             if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
                 raise InvalidInput("The archive uses an unusual compression. Pack it as an ordinary zip (deflate).")
             self._check(sum(entry.file_size for entry in entries))
+            if any(entry.header_offset < 0 for entry in entries):
+                raise zipfile.BadZipFile("an entry begins before the file does")
             return [Source(entry.filename, self._copy(archive.open(entry))) for entry in entries]
 
     def _gunzipped(self, source: Source) -> Source:

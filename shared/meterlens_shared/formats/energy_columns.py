@@ -55,7 +55,7 @@ def _needs_columns(cause: str, measures: list[Measure], channel: str = "import")
 
 def _chosen(table: Table, candidates: list[Measure], options: ReadOptions) -> list[tuple[Measure, str]]:
     """The measures to read, each with its channel."""
-    electric = [each for each in candidates if not words.OTHER_QUANTITY.search(fold(each.name))]
+    electric = [each for each in candidates if not words.is_other_quantity(each.name)]
     electric = [
         each for each in electric if has_numbers(table, each) or unit_in(each.name) or channel_of(fold(each.name))
     ]
@@ -177,9 +177,7 @@ class _Meanings:
     def _stream(self, measure: Measure, label: str) -> Stream | Unread:
         cells = dict(zip(self.label_names, label.split(LABEL_JOINT), strict=False))
         folded = " ".join(fold(cell) for cell in cells.values())
-        if words.OTHER_QUANTITY.search(folded) and not re.search(
-            r"\b(?:electric\w*|controlled load)\b(?!.*\b(?:reactive|k?var?h?)\b)", folded
-        ):
+        if any(map(words.is_other_quantity, cells.values())):
             return Unread(f"{quoted(' '.join(cells.values()))} is not active electricity", is_fault=False)
         for name, cell in cells.items():
             if (

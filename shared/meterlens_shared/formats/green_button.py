@@ -174,7 +174,7 @@ def _take(readings: np.ndarray, first_place: int, owner: str, stream: Stream, st
     journal, receipt = intake.journal, intake.journal.receipt
     start, duration, value, quality, number = readings.T
     place = first_place + number.astype(np.int64)
-    duration = np.where(np.isnan(duration), step_s, duration)
+    duration = np.where(duration > 0, duration, step_s)
     empty = np.isnan(value)
     timely = (start >= to_seconds(EARLIEST)) & (start < to_seconds(LATEST)) & ~(np.abs(duration) > LONGEST_INTERVAL_S)
     good = timely & np.isfinite(value)

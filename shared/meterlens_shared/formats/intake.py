@@ -11,6 +11,7 @@ from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.formats.journal import Journal
 from meterlens_shared.formats.refusals import MAX_METERS, MAX_VALUES, MAX_VALUES_PER_METER, OptionNeeded, listed
 from meterlens_shared.formats.spool import Spool
+from meterlens_shared.formats.table import HEADER_AGAIN
 from meterlens_shared.schemas.imports import SeriesReceipt
 from meterlens_shared.series import Columns
 
@@ -37,7 +38,7 @@ class Values(Columns):
     time: np.ndarray  # seconds since 1970
     local: np.ndarray  # whether that is by the local clock, and not UTC
     length: np.ndarray  # seconds by the same clock, or NO_LENGTH
-    value: np.ndarray
+    value: np.ndarray  # NaN in a blank row, whose time still shows how long the intervals are
     multiplier: np.ndarray
     quality: np.ndarray
     place: np.ndarray
@@ -79,7 +80,7 @@ class Intake:
         given = {"local": False, "length": NO_LENGTH, "multiplier": 1, "quality": 0, "value": value} | columns
         rows = {name: np.broadcast_to(np.asarray(given[name], dtype), len(value)) for name, dtype in _DTYPES.items()}
         self._spool.add(rows)
-        self.journal.receipt.values_used += len(value)
+        self.journal.receipt.values_used += len(value) - int(np.count_nonzero(np.isnan(value)))
         if self.journal.receipt.values_used > MAX_VALUES:
             raise TooLarge(f"The file has over {MAX_VALUES:,} values. Send it in parts.")
         if self._spool.counts.max(initial=0) > MAX_VALUES_PER_METER:
@@ -110,6 +111,9 @@ class Intake:
         # An exchange may leave one time to both the old meter and the new.
         if self.sole_owner and len(named) > 1 and receipt.duplicates.count >= len(named):
             raise InvalidInput(f"The file has several meters at the same times: {listed(named)}. Leave out `meter_id`.")
+        sections = any(remark.reason == HEADER_AGAIN for remark in receipt.skipped.items)
+        if self.sole_owner and sections and 2 * self.journal.conflicts > receipt.values_used:
+            raise InvalidInput("The file has several tables with other values for the same times. Send each by itself.")
         if receipt.duplicates.count > max(100, 2 * receipt.values_used):
             cause = f"Most rows repeat the time of another ({receipt.duplicates.count:,} of {receipt.values:,} values)."
             raise OptionNeeded(

@@ -1,13 +1,13 @@
 """From one stream's values to intervals of energy."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from meterlens_shared.formats import registers, spans
-from meterlens_shared.formats.cleaning import by_time, in_utc, rejecting, repeats, superseding
+from meterlens_shared.formats.cleaning import by_time, in_utc, rejecting, repeats, superseding, without_blanks
 from meterlens_shared.formats.energy_columns import needs_unit, needs_values
+from meterlens_shared.formats.history import History, RegisterReading
 from meterlens_shared.formats.intake import NO_LENGTH, Stream, Values
 from meterlens_shared.formats.journal import Journal
 from meterlens_shared.formats.refusals import OptionNeeded
@@ -31,35 +31,28 @@ def scaled(values: np.ndarray, exponent: int) -> np.ndarray:
 
 
 class IntervalMaker:
-    def __init__(
-        self, options: ReadOptions, journal: Journal[ReadingsReceipt], stored_step: Callable[[str], int | None]
-    ) -> None:
-        self.options, self.journal, self.stored_step = options, journal, stored_step
+    def __init__(self, options: ReadOptions, journal: Journal[ReadingsReceipt], history: History) -> None:
+        self.options, self.journal, self.history = options, journal, history
+        self.last_readings: dict[str, dict[str, RegisterReading]] = {}
+        self._last_step: int | None = None
         self._varying = 0
-        self.last_step: int | None = None
         self._like_registers: list[str] = []
 
     def intervals(self, meter: str, stream: Stream, values: Values) -> Placed | None:
-        is_register, has_local = self.options.values == "register", bool(values.local.any())
+        is_register = self.options.values == "register"
         values = rejecting(values, np.abs(values.value) > LARGEST_VALUE, "{value} is too large a number", self.journal)
         if is_register and (values.length > 0).all():
             values = replace(values, time=values.time + values.length, length=np.full(len(values), NO_LENGTH))
             stream = stream._replace(stamp_is_end=True)
         values = in_utc(values, stream.stamp_is_end, self.options.timezone, self.journal)
-        if not len(values):
-            return None
         if is_register:
-            return self._from_register(meter, stream, by_time(values))
+            return self._from_register(meter, stream, by_time(without_blanks(values)))
 
-        given = values.length != NO_LENGTH
-        values = rejecting(values, given & (values.length <= 0), "its end is not after its start", self.journal)
-        if not len(values):
+        backwards = (values.length != NO_LENGTH) & (values.length <= 0)
+        values = rejecting(values, backwards, "its end is not after its start", self.journal)
+        if np.isnan(values.value).all():
             return None
-        if given.any() and not given.all():
-            values = self._with_spans_where_missing(meter, stream, values, has_local)
-        elif not given.any():
-            values = self._with_spans(meter, stream, values, has_local)
-        values = self._without_overlaps(values)
+        values = self._without_overlaps(without_blanks(self._with_spans(meter, stream, values)))
         self._check_not_register(meter, stream, values.value)
         kwh = scaled(values.value, stream.exponent) * values.multiplier
         kwh = kwh * (values.length / HOUR_S) if stream.is_power else kwh
@@ -69,38 +62,43 @@ class IntervalMaker:
         if 2 * len(self._like_registers) > self._varying:
             raise self._undeclared(self._like_registers[0])
 
-    def _with_spans_where_missing(self, meter: str, stream: Stream, values: Values, has_local: bool) -> Values:
-        given = values.length != NO_LENGTH
-        joined = Values.joined([values[given], self._with_spans(meter, stream, values[~given], has_local)])
-        return joined[np.argsort(joined.place, kind="stable")]
-
-    def _with_spans(self, meter: str, stream: Stream, values: Values, has_local: bool) -> Values:
-        values = by_time(values)
-        values = superseding(values, *repeats(values.time), self.options, self.journal)
-        time, is_end, zone = values.time, stream.stamp_is_end, self.options.timezone or "UTC"
-        step = self._step(meter, stream, np.diff(time))
-        self.last_step = step if len(time) > 1 else self.last_step
-        if step >= DAY_S - HOUR_S:
-            zone = zone if has_local or self.options.timezone else "UTC"
-            wall = time + utc_offsets(time, zone)
-            reach = spans.calendar_lengths(wall, round(step / DAY_S) * DAY_S, is_end)
-            length = np.abs(instants(wall - reach if is_end else wall + reach, zone)[0] - time)
+    def _with_spans(self, meter: str, stream: Stream, values: Values) -> Values:
+        """Gives a start and a length to the values whose rows have only one time."""
+        missing = values.length == NO_LENGTH
+        if not missing.any():
+            return values
+        if missing.all() and (values.time[1:] > values.time[:-1]).all():
+            length = self._lengths(meter, stream, values.time)
         else:
-            length = spans.lengths(time, step, is_end, fixed=self.options.interval_minutes is not None)
-        return replace(values, time=time - length if is_end else time, length=length)
+            times, index = np.unique(values.time[missing], return_inverse=True)
+            length = values.length.astype(np.int64)
+            length[missing] = self._lengths(meter, stream, times)[index]
+        return replace(
+            values, time=values.time - length * missing if stream.stamp_is_end else values.time, length=length
+        )
+
+    def _lengths(self, meter: str, stream: Stream, times: np.ndarray) -> np.ndarray:
+        is_end, step = stream.stamp_is_end, self._step(meter, stream, times[1:] - times[:-1])
+        self._last_step = step if len(times) > 1 else self._last_step
+        if step < DAY_S - HOUR_S:
+            return spans.lengths(times, step, is_end, fixed=self.options.interval_minutes is not None)
+        zone = self.options.timezone or "UTC"
+        wall = times + utc_offsets(times, zone)
+        reach = spans.calendar_lengths(wall, round(step / DAY_S) * DAY_S, is_end)
+        return np.maximum(np.abs(instants(wall - reach if is_end else wall + reach, zone)[0] - times), 1)
 
     def _step(self, meter: str, stream: Stream, steps: np.ndarray) -> int:
         if self.options.interval_minutes:
             return self.options.interval_minutes * 60
         step = spans.usual_step(steps) if len(steps) else None
-        if stream.dates_only:
-            return (
-                step if step and len(steps) > 1 and step >= 7 * DAY_S and steps.min() * spans.STRETCH >= step else DAY_S
-            )
+        if stream.dates_only and not (step and step < DAY_S - HOUR_S):
+            is_steady = step and len(steps) > 1 and steps.min() * spans.STRETCH >= step
+            return step if step and is_steady and step > 6 * DAY_S else DAY_S
         if step and step <= HOUR_S and spans.has_rhythm(steps, step):
             return step
         # A few corrections, hours apart, must not be taken for intervals that are hours long.
-        stored = self.stored_step(meter)
+        last_day = self.history.last_day(meter)
+        stored = spans.usual_step(last_day.end - last_day.start) if len(last_day) else None
         if stored and step and step > stored * spans.STRETCH and not (steps % stored).any():
             if len(steps) > 1 and (steps == step).mean() > 0.5:
                 cause = f"Meter {meter!r} has intervals of {stored / 60:g} minutes, and these are {step / 60:g} apart."
@@ -108,7 +106,7 @@ class IntervalMaker:
             return stored
         if step and not spans.has_rhythm(steps, step) and steps.min() >= 60 and not (steps % steps.min()).any():
             return int(steps.min())
-        if not (step := step or stored or self.last_step):
+        if not (step := step or stored or self._last_step):
             cause = f"Meter {meter!r} has a single reading, which does not show how long its interval is."
             raise OptionNeeded(cause, "interval_minutes", "that length")
         return step
@@ -163,10 +161,8 @@ class IntervalMaker:
         values = superseding(values, old[~exchange], new[~exchange], self.options, self.journal)
         if not registers.mostly_rises(values.value):
             raise needs_values(f"The values of meter {meter!r} fall too often for a register.")
-        glitches = registers.glitches(values.time, values.value)
-        values = rejecting(values, glitches, "the register reads {value} and then goes on as before", self.journal)
+        values = self._carried_on(meter, stream, values)
         if len(values) < 2:
-            rejecting(values, np.ones(len(values), bool), "one reading of a register gives no interval", self.journal)
             return None
 
         rise, rolled_over = registers.register_steps(values.time, values.value)
@@ -181,3 +177,20 @@ class IntervalMaker:
         self.journal.remark(self.journal.receipt.register_events, last.place[events], reasons)
         kwh = scaled(rise * last.multiplier, stream.exponent).round(10)
         return Placed(first.time, last.time, kwh, np.maximum(first.quality, last.quality), last.place)[known]
+
+    def _carried_on(self, meter: str, stream: Stream, values: Values) -> Values:
+        """Without glitches, and from the last reading of the file before, so that nothing is lost between the two."""
+        register = f"{stream.channel} {stream.name} {stream.exponent}"
+        last = self.history.last_readings(meter).get(register)
+        carries_on = bool(last and len(values) and last.time_s < values.time[0])
+        if last and carries_on:
+            time, value, multiplier = (np.array([field]) for field in last)
+            values = Values.joined([replace(values[:1], time=time, value=value, multiplier=multiplier), values])
+        glitches = registers.glitches(values.time, values.value)
+        if carries_on and glitches[0]:
+            values, glitches = values[1:], glitches[1:]
+        values = rejecting(values, glitches, "the register reads {value}, which is off its course", self.journal)
+        if len(values):
+            newest = RegisterReading(int(values.time[-1]), float(values.value[-1]), float(values.multiplier[-1]))
+            self.last_readings.setdefault(meter, {})[register] = newest
+        return values

@@ -8,7 +8,7 @@ import numpy as np
 
 from meterlens_shared.schemas.imports import Interpretation, Receipt, Remark, Remarks
 
-MAX_LISTED = 1000
+MAX_LISTED, MAX_LISTED_REJECTIONS = 1000, 10_000
 MAX_WARNINGS = 100
 _LINE_BITS = 40
 
@@ -21,6 +21,7 @@ class Journal(Generic[R]):
 
     def __init__(self, receipt: R) -> None:
         self.receipt = receipt
+        self.conflicts = 0  # the duplicates whose values differ
 
     def begin(self, reading: Interpretation) -> int:
         """Opens a part, and returns what to add to its lines to make places."""
@@ -30,7 +31,8 @@ class Journal(Generic[R]):
     def remark(self, remarks: Remarks, places: np.ndarray | list[int], reasons: str | Iterable[str]) -> None:
         """Counts all the places. Reasons are drawn only for those that get listed."""
         remarks.count += len(places)
-        listed = places[: MAX_LISTED - len(remarks.items)]
+        most = MAX_LISTED_REJECTIONS if remarks is getattr(self.receipt, "rejected", None) else MAX_LISTED
+        listed = places[: most - len(remarks.items)]
         reasons = [reasons] * len(listed) if isinstance(reasons, str) else islice(reasons, len(listed))
         for place, reason in zip(listed, reasons, strict=True):
             part, line = self._located(place)

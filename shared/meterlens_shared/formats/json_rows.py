@@ -9,7 +9,14 @@ import polars as pl
 
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.formats.grid import Grid, check_width, grid_of
-from meterlens_shared.formats.refusals import MAX_JSON_BYTES, MAX_NESTING, MAX_RECORD_CELLS, NoData, listed
+from meterlens_shared.formats.refusals import (
+    MAX_JSON_BYTES,
+    MAX_NESTING,
+    MAX_RECORD_CELLS,
+    MAX_TEXT_BYTES,
+    NoData,
+    listed,
+)
 from meterlens_shared.formats.text import blocks
 from meterlens_shared.schemas.imports import Interpretation
 
@@ -73,12 +80,14 @@ def read_json(path: Path, encoding: str, part: str | None) -> Grid:
         raise TooLarge(f"JSON may be {MAX_JSON_BYTES // 2**20} MiB at most. Send it in parts, or as CSV or Parquet.")
     text = "".join(block for block, _ in blocks(path, encoding, MAX_JSON_BYTES))
     columns: dict[str, list[str | None]] = {}
+    size = 0
     for count, row in enumerate(_rows(_parsed(text), {}, 0)):
         if not row.keys() <= columns.keys():
             check_width(len(columns.keys() | row.keys()))
             columns |= {name: [None] * count for name in row if name not in columns}
-        if count * len(columns) > MAX_RECORD_CELLS:
-            raise TooLarge(f"The JSON makes a table of over {MAX_RECORD_CELLS:,} cells. Send it in parts.")
+        size += sum(map(len, filter(None, row.values())))
+        if count * len(columns) > MAX_RECORD_CELLS or size > MAX_TEXT_BYTES:
+            raise TooLarge("The JSON makes too large a table, with its outer fields in every row. Send it in parts.")
         for name, cells in columns.items():
             cells.append(row.get(name))
     frame = pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(columns.values())])

@@ -87,7 +87,7 @@ def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: st
         also = f", or `meter_column` to one of {listed(names)}" if names else ""
         raise OptionNeeded(f"No column is known to name the {noun}.", f"{noun}_id", f"the {noun}'s id{also}")
     # Rows that repeat their times, and differ in some other column, are several series and no corrections.
-    identity = [*layout.timing.keys, *layout.labels, *([layout.owner] if layout.owner else [])]
+    identity = list({*layout.timing.keys, *layout.labels, *([layout.owner] if layout.owner else [])})
     sample = table.sample.unique(list(table.names), maintain_order=True)
     times = sample.n_unique(identity)
     for key in spare if times <= 0.6 * len(sample) and len(sample) >= 4 else []:

@@ -105,7 +105,7 @@ def _records(document: Document, progress: Progress) -> Iterator[tuple[int, list
 def _take(days: list[_Day], intake: Intake) -> None:
     journal, receipt = intake.journal, intake.journal.receipt
     others = [day for day in days if day.series.stream is None]
-    reasons = (f"{day.series.description} is not active energy" for day in others)
+    reasons = (f"{day.series.description} is not active import or export" for day in others)
     journal.remark(receipt.skipped, [day.place for day in others], reasons)
     if not (days := [day for day in days if day.series.stream]):
         return

@@ -8,7 +8,7 @@ import polars as pl
 
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.formats.grid import BATCH_CELLS, Grid, check_width, numbered
-from meterlens_shared.formats.refusals import MAX_VALUES, quoted
+from meterlens_shared.formats.refusals import MAX_TEXT_BYTES, MAX_VALUES, quoted
 from meterlens_shared.schemas.imports import Interpretation
 
 
@@ -36,6 +36,9 @@ def read_parquet(path: Path, part: str | None) -> Grid:
         for first in range(0, rows, size):
             with _refusing_damage():
                 frame = table.slice(first, size).collect()
+            lengths = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
+            if sum(column.item() for column in frame.select(lengths)) > MAX_TEXT_BYTES:
+                raise TooLarge("The file's texts are far too long for ids, times and attributes. Remove those columns.")
             yield numbered(frame, first + 1), (first + len(frame)) / rows
 
     return Grid(Interpretation(part=part, format="parquet"), batches, schema.names())

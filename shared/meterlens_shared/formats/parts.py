@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -54,6 +55,10 @@ def read_parts(
 ) -> None:
     """Calls `read` for each part. One with nothing of the kind wanted is passed over, if another has something."""
     sources = unpacked(path, scratch)
+
+    def report(done: int, share: float) -> None:
+        progress((done + share) / len(sources))
+
     names: list[str] = []
     passed_over: dict[str | None, NoData] = {}
     parts_read = 0
@@ -65,14 +70,15 @@ def read_parts(
                 names += [name] if name else []
                 if options.part in (None, name, source.name):
                     try:
-                        read(part, lambda share, done=number: progress((done + share) / len(sources)))  # type: ignore[misc]
+                        read(part, partial(report, number))
                         parts_read += 1
                     except NoData as error:
                         passed_over[name] = error
         except NoData as error:
             passed_over[name] = error
         except InvalidInput as error:
-            error.args = (f"In {name!r}: {error}" if len(sources) > 1 or len(names) > 1 else str(error),)
+            if len(sources) > 1 or len(names) > 1:
+                error.args = (f"In {name!r}: {error} To read one sheet or file alone, set `part`.",)
             raise
     if not parts_read and passed_over:
         raise list(passed_over.values())[-1]

@@ -1,91 +1,71 @@
 """A file of readings, in any format, as each meter's intervals and a receipt."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from meterlens_shared.clock import to_time
-from meterlens_shared.formats.energy_columns import TOTAL, energy_layout
+from meterlens_shared.formats.channels import best_first, channels_of
+from meterlens_shared.formats.cleaning import widen_span
+from meterlens_shared.formats.energy_columns import energy_layout
 from meterlens_shared.formats.green_button import read_green_button
 from meterlens_shared.formats.grid import Grid
+from meterlens_shared.formats.history import History
 from meterlens_shared.formats.intake import Intake, Stream, Values
-from meterlens_shared.formats.intervals import IntervalMaker, Placed, scaled
+from meterlens_shared.formats.intervals import IntervalMaker, Placed
 from meterlens_shared.formats.journal import MAX_LISTED, Journal, Progress
 from meterlens_shared.formats.nem12 import read_nem12
 from meterlens_shared.formats.parts import Document, read_parts
-from meterlens_shared.formats.refusals import NoData
 from meterlens_shared.formats.spans import usual_step
 from meterlens_shared.formats.spool import Spool
 from meterlens_shared.formats.table import find_series_table
 from meterlens_shared.formats.table_values import TableValues
-from meterlens_shared.schemas.imports import Gap, PreviewRow, ReadingsReceipt, ReadOptions, SeriesReceipt
+from meterlens_shared.schemas.imports import Gap, PreviewRow, ReadingsReceipt, ReadOptions
 from meterlens_shared.series import HOUR_S, Channel, Intervals, Quality
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
-PREVIEW_ROWS = 12
+PREVIEW_ROWS, FEW = 12, 24
 Meter = tuple[str, list[tuple[Stream, Values]]]
 # A mean power is implausible above the floor and so many times the meter's 90th percentile, or above the ceiling.
 # Among 429 Swiss homes the highest real ratio is 126.
 SPIKE_RATIO, SPIKE_FLOOR_KW, CEILING_KW = 200, 50, 1e10
 
 
-def summed(parts: list[Placed]) -> Placed:
-    """Adds up streams. Where their intervals differ, the sum is over the shortest spans that they share."""
-    if len(parts) == 1:
-        return parts[0]
-    joined = Placed.joined(parts)
-    joined = joined[np.argsort(joined.start, kind="stable")]
-    firsts = np.flatnonzero(np.append(True, joined.start[1:] >= np.maximum.accumulate(joined.end)[:-1]))
-    end, quality, place = (np.maximum.reduceat(each, firsts) for each in (joined.end, joined.quality, joined.place))
-    return Placed(joined.start[firsts], end, np.add.reduceat(joined.kwh, firsts).round(9), quality, place)
-
-
-def implausible(intervals: Intervals) -> np.ndarray:
-    kw = intervals.kwh * HOUR_S / (intervals.end - intervals.start)
-    limit = CEILING_KW
+def implausible(intervals: Intervals, earlier: Callable[[], Intervals]) -> np.ndarray:
+    """A few intervals are judged by the meter's earlier ones."""
+    kw, limit = _mean_kw(intervals), CEILING_KW
     if kw.max() > SPIKE_FLOOR_KW:
-        limit = min(max(SPIKE_RATIO * np.quantile(kw[kw > 0], 0.9, method="lower"), SPIKE_FLOOR_KW), CEILING_KW)
+        before = _mean_kw(earlier().plausible()) if len(kw) < FEW else kw
+        known = before if (before > 0).any() else kw
+        limit = min(max(SPIKE_RATIO * np.quantile(known[known > 0], 0.9, method="lower"), SPIKE_FLOOR_KW), limit)
     return (kw < 0) | (kw > limit)
 
 
-def widen_span(receipt: SeriesReceipt, first_s: int, last_s: int) -> None:
-    first, last = to_time(first_s), to_time(last_s)
-    receipt.first_start, receipt.last_end = (
-        min(receipt.first_start or first, first),
-        max(receipt.last_end or last, last),
-    )
+def _mean_kw(intervals: Intervals) -> np.ndarray:
+    return intervals.kwh * HOUR_S / (intervals.end - intervals.start)
 
 
 class Readings:
-    """Reads and checks the whole file when made, so that a refusal comes before anything is stored.
-
-    `stored_step` gives the length in seconds of a meter's stored intervals, for a file too sparse to show it.
-    """
+    """Reads and checks the whole file when made, so that a refusal comes before anything is stored."""
 
     def __init__(
-        self,
-        path: Path,
-        scratch: Path,
-        options: ReadOptions,
-        progress: Progress = lambda _: None,
-        stored_step: Callable[[str], int | None] = lambda _: None,
+        self, path: Path, scratch: Path, options: ReadOptions, history: History, progress: Progress = lambda _: None
     ) -> None:
         self.receipt = ReadingsReceipt(kind="readings")
         self.meter_ids: list[str] = []
-        self._options, self._journal = options, Journal(self.receipt)
+        self._options, self._history, self._journal = options, history, Journal(self.receipt)
         self._intake = Intake(scratch, self._journal, options.meter_id)
         self._spool = Spool(scratch / "intervals")
         read_parts(path, scratch, options, self._journal, lambda share: progress(0.7 * share), self._read_part)
 
-        maker, total, done = IntervalMaker(options, self._journal, stored_step), self.receipt.values_used, 0
+        maker, total, done = IntervalMaker(options, self._journal, history), self.receipt.values_used, 0
         for meter_id, streams in _longer_first(self._intake.by_owner()):
             self._add_meter(meter_id, streams, maker)
             done += sum(len(values) for _, values in streams)
-            progress(0.7 + 0.3 * done / total)
+            progress(min(0.7 + 0.3 * done / total, 1))
         maker.finish()
+        self.last_readings = maker.last_readings
         self._finish()
 
     def __iter__(self) -> Iterator[tuple[str, Channel, Intervals]]:
@@ -108,45 +88,19 @@ class Readings:
             read_green_button(part, self._options, self._intake, progress)
 
     def _add_meter(self, meter_id: str, streams: list[tuple[Stream, Values]], maker: IntervalMaker) -> None:
-        found: dict[str, dict[str, Placed]] = defaultdict(dict)
-        for stream, values in _in_one_unit(sorted(streams, key=lambda pair: -len(pair[1]))):
-            if intervals := maker.intervals(meter_id, stream, values):
-                if stream.name in found[stream.channel]:
-                    intervals = self._preferred(found[stream.channel][stream.name], intervals)
-                found[stream.channel][stream.name] = intervals
-        channels = {
-            channel: named[TOTAL] if TOTAL in named else summed(list(named.values()))
-            for channel, named in found.items()
-        }
-        if any(TOTAL in named and len(named) > 1 for named in found.values()):
-            self._journal.warn("The file has both a total and its tariffs. The total was used.")
-        if net := channels.pop("net", None):
-            split = {
-                "import": replace(net, kwh=net.kwh.clip(min=0)),
-                "export": replace(net, kwh=(-net.kwh).clip(min=0)),
-            }
-            channels = split | channels
-        if (export := channels.get("export")) and export.kwh.min() < 0 and export.kwh.max() <= 0:
-            channels["export"] = replace(export, kwh=np.abs(export.kwh))
-            self._journal.warn("Export is written as negative numbers. It was stored as positive.")
+        made = [(stream, maker.intervals(meter_id, stream, values)) for stream, values in best_first(streams)]
+        channels = channels_of([(stream, intervals) for stream, intervals in made if intervals], self._journal)
         for number, channel in enumerate(CHANNELS):
             if channel in channels:
                 self._add_channel(2 * len(self.meter_ids) + number, meter_id, channel, channels[channel])
-        self.meter_ids += [meter_id] if channels else []
-
-    def _preferred(self, first: Placed, later: Placed) -> Placed:
-        """One series that the file gives in two forms, such as power and energy: the later, where they overlap."""
-        gives_way = np.searchsorted(later.end, first.start, "right") < np.searchsorted(later.start, first.end)
-        self._journal.remark(
-            self.receipt.duplicates, first.place[gives_way], "the file has this interval in another form"
-        )
-        self.receipt.values_used -= int(gives_way.sum())
-        joined = Placed.joined([first[~gives_way], later])
-        return joined[np.argsort(joined.start)]
+        if channels or meter_id in maker.last_readings:
+            self.meter_ids.append(meter_id)
 
     def _add_channel(self, code: int, meter_id: str, channel: Channel, found: Placed) -> None:
         receipt, length = self.receipt, found.end - found.start
-        quality = np.where(implausible(found), np.uint8(Quality.IMPLAUSIBLE), found.quality)
+        quality = np.where(
+            implausible(found, lambda: self._history.last_day(meter_id)), np.uint8(Quality.IMPLAUSIBLE), found.quality
+        )
         if quality.any():
             flagged = found[quality == Quality.IMPLAUSIBLE]
             reasons = (
@@ -182,27 +136,11 @@ class Readings:
         receipt = self.receipt
         self._intake.require_values()
         if not receipt.intervals:
-            raise NoData("The register has no two readings from one meter, so there is no interval to import.")
+            self._journal.warn("One reading of a register gives no interval. The next file will carry on from it.")
         self._intake.require_one_series()
         receipt.meters = len(self.meter_ids)
         receipt.import_kwh, receipt.export_kwh = round(receipt.import_kwh, 6), round(receipt.export_kwh, 6)
         receipt.interval_minutes.sort()
-
-
-def _in_one_unit(streams: list[tuple[Stream, Values]]) -> list[tuple[Stream, Values]]:
-    """Joins the streams that differ in scale alone, such as Wh and kWh. Power comes first, so that energy wins."""
-    if len(streams) == 1:
-        return streams
-    alike: dict[Stream, list[tuple[Stream, Values]]] = defaultdict(list)
-    for stream, values in sorted(streams, key=lambda pair: not pair[0].is_power):
-        alike[stream._replace(exponent=0)].append((stream, values))
-    joined = []
-    for common, group in alike.items():
-        if len(group) > 1:
-            values = Values.joined([replace(values, value=scaled(values.value, own.exponent)) for own, values in group])
-            group = [(common, values[np.argsort(values.place, kind="stable")])]
-        joined += group
-    return joined
 
 
 def _longer_first(meters: Iterator[Meter]) -> Iterator[Meter]:

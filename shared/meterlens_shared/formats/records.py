@@ -14,9 +14,9 @@ from meterlens_shared.formats.cells import NUMBER_LIKE, NumberReader, as_text, i
 from meterlens_shared.formats.grid import Grid
 from meterlens_shared.formats.journal import Journal, Progress
 from meterlens_shared.formats.parts import Document, read_parts
-from meterlens_shared.formats.refusals import MAX_RECORD_CELLS, NoData, listed, quoted
+from meterlens_shared.formats.refusals import MAX_RECORD_CELLS, MAX_TEXT_BYTES, NoData, listed, quoted
 from meterlens_shared.formats.stamps import settle_day_first, utc_seconds
-from meterlens_shared.formats.table import Header, Rows, Table, find_table
+from meterlens_shared.formats.table import HEADER_AGAIN, Header, Rows, Table, find_table
 from meterlens_shared.formats.words import fold
 from meterlens_shared.schemas.imports import ColumnUse, ReadOptions, Receipt, RecordKind
 
@@ -97,7 +97,7 @@ class RecordFile:
         self.receipt = Receipt(kind=kind)
         self.journal, self._shape, self._options = Journal(self.receipt), SHAPES[kind], options
         self._frames: list[pl.DataFrame] = []
-        self._cells = 0
+        self._cells = self._bytes = 0
         read_parts(path, scratch, options, self.journal, progress, self._read_part)
 
     def __len__(self) -> int:
@@ -163,12 +163,13 @@ class RecordFile:
                 batch.with_columns(furniture=table.furniture(batch)).filter(pl.col("furniture").ne_missing(""))
             )
             self._cells += len(frames[-1]) * len(table.names)
-            if self._cells > MAX_RECORD_CELLS:
-                raise TooLarge(f"The file has over {MAX_RECORD_CELLS:,} cells. Send it in parts.")
+            self._bytes += int(frames[-1].estimated_size())
+            if self._cells > MAX_RECORD_CELLS or self._bytes > MAX_TEXT_BYTES:
+                raise TooLarge(f"The file has over {MAX_RECORD_CELLS:,} cells, or 512 MiB in them. Send it in parts.")
         frame = pl.concat(frames)
         # Totals and notes stand below the data. Higher up, such a word is somebody's id or name.
         is_below = pl.col("furniture").is_null().cum_sum(reverse=True) == 0
-        is_skipped = pl.col("furniture").eq_missing("the header again") | (is_below & (table.grid.names is None))
+        is_skipped = pl.col("furniture").eq_missing(HEADER_AGAIN) | (is_below & (table.grid.names is None))
         skipped, frame = frame.filter(is_skipped), frame.filter(~is_skipped)
         self.journal.remark(self.receipt.skipped, skipped["line"].to_numpy(), skipped["furniture"])
         if table.overflow:

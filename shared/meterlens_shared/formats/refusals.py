@@ -14,6 +14,7 @@ MAX_XML_BYTES = 2**30
 MAX_NESTING = 32  # Green Button needs 9
 MAX_COLUMNS = 2000
 MAX_ROW_BYTES = 2**20
+MAX_TEXT_BYTES = 512 * 2**20  # in memory at once, where a format stores a repeated text only once
 MAX_RECORD_CELLS = 30_000_000
 MAX_VALUES = 2_000_000_000
 MAX_VALUES_PER_METER = 6_000_000  # a year at 6 s

@@ -10,7 +10,15 @@ import numpy as np
 import polars as pl
 
 from meterlens_shared.formats import words
-from meterlens_shared.formats.cleaning import by_time, in_utc, rejecting, repeats, superseding
+from meterlens_shared.formats.cleaning import (
+    by_time,
+    in_utc,
+    rejecting,
+    repeats,
+    superseding,
+    widen_span,
+    without_blanks,
+)
 from meterlens_shared.formats.grid import Grid
 from meterlens_shared.formats.intake import NO_LENGTH, Intake, Stream, Values
 from meterlens_shared.formats.intervals import scaled
@@ -26,7 +34,6 @@ from meterlens_shared.formats.layout import (
     require_owner,
 )
 from meterlens_shared.formats.parts import Document, read_parts
-from meterlens_shared.formats.readings import widen_span
 from meterlens_shared.formats.refusals import NoData, OptionNeeded, listed, quoted
 from meterlens_shared.formats.spool import Spool
 from meterlens_shared.formats.stamps import utc_seconds
@@ -158,7 +165,7 @@ class SampleFile:
             else scaled(values.value.clip(-1e30, 1e30), stream.exponent)
         )
         values = replace(values, value=value, length=np.full(len(values), NO_LENGTH))
-        values = by_time(in_utc(values, False, self._options.timezone, self._journal))
+        values = by_time(without_blanks(in_utc(values, False, self._options.timezone, self._journal)))
         low, high = RANGES[self._kind]
         values = rejecting(
             values, (values.value < low) | (values.value > high), "{value} is not plausible", self._journal

@@ -20,6 +20,7 @@ from meterlens_shared.formats.written_time import DATE
 from meterlens_shared.schemas.imports import Receipt
 
 HEAD_ROWS = 300
+HEADER_AGAIN = "the header again"
 MIN_NUMBERED_COLUMNS = 23
 Rows = list[list[str]]
 
@@ -98,7 +99,7 @@ class Table:
             pl.when(filled == 0)
             .then(pl.lit(""))
             .when(repeated)
-            .then(pl.lit("the header again"))
+            .then(pl.lit(HEADER_AGAIN))
             .when(first.str.to_lowercase().str.contains(f"^{words.SUM_ROW.pattern}:?$"))
             .then(pl.lit("a row of totals"))
             .when((filled == 1) & first.str.contains(words.FOOTNOTE.pattern))

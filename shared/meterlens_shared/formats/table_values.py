@@ -178,8 +178,10 @@ class TableValues:
             at = np.flatnonzero(faulty & (filled | bad))
             self.journal.remark(self.receipt.rejected, rows["place"][at], map(reason, at))
             filled[at] = False
-        if not filled.all():
-            value, rows = value[filled], {name: column[filled] for name, column in rows.items()}
+        value[~filled] = np.nan
+        kept = filled | (rows["stream"] >= 0) if filled.any() and "length" not in rows else filled
+        if not kept.all():
+            value, rows = value[kept], {name: column[kept] for name, column in rows.items()}
         self.intake.add(value, **rows)
 
     def _place_slots(

@@ -234,7 +234,11 @@ def find_timing(table: Table, keys: list[str], options: ReadOptions, wide: bool)
     )
     if timing.day_first is None:
         timing = replace(timing, day_first=settle_day_first(_dates(table, timing)))
-    return timing if wide or timing.period else _with_habits(timing, date, stamp, end, options)
+    return (
+        timing
+        if wide or timing.period
+        else _with_habits(timing, date, stamp, end, options, table.grid.reading.format == "xlsx")
+    )
 
 
 def _dates(table: Table, timing: Timing) -> Iterator[pl.Series]:
@@ -244,10 +248,12 @@ def _dates(table: Table, timing: Timing) -> Iterator[pl.Series]:
         yield pl.concat(frame[key].cast(pl.String) for key in keys)
 
 
-def _with_habits(timing: Timing, date: _Found, stamp: _Found, end: _Found | None, options: ReadOptions) -> Timing:
+def _with_habits(
+    timing: Timing, date: _Found, stamp: _Found, end: _Found | None, options: ReadOptions, is_sheet: bool
+) -> Timing:
     """How the file marks the ends of intervals and of days."""
     days, clocks = date.stamps.seconds - date.stamps.clock, stamp.stamps.clock
-    dates_only = not stamp.has & CLOCK
+    dates_only = not stamp.has & CLOCK or (is_sheet and not clocks.any())  # a sheet has no date without a time
     if end and not end.has_clock and not stamp.has_clock:
         meets = np.isin(end.stamps.seconds, days) & (end.stamps.seconds != days)
         return replace(timing, end_day_included=not meets.any() and (dates_only or (end.stamps.seconds == days).any()))

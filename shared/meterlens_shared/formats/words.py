@@ -20,7 +20,9 @@ def fold(text: str) -> str:
     text = re.sub(r"(?=kW|kV)|(?<=[a-z]{2})(?=[A-Z])|\bw/", " ", text).casefold()
     text = re.sub(r"(?<![a-z])([kmg])[ _.-](?=w[ _.-]?h?(?![a-z])|var?h?\b)", r"\1", text)
     text = re.sub(
-        r"[$€£¥%]", " cost ", re.sub(r"\ba\+|\+a\b", " import ", re.sub(r"\ba-(?!\w)|(?<!\w)-a\b", " export ", text))
+        r"[$€£¥%]|(?:/|per) *kwh",
+        " cost ",
+        re.sub(r"\ba\+|\+a\b", " import ", re.sub(r"\ba-(?!\w)|(?<!\w)-a\b", " export ", text)),
     )
     return " ".join(re.findall(r"[\u4e00-\u9fff]+|[^\W_\u4e00-\u9fff]+", text))
 
@@ -50,7 +52,7 @@ ENERGY = _words(
     "电量 电能 功率 负荷 数值",
 )
 REGISTER = _words(
-    r"cumulative register\w* (?:meter|total)_read\w* index",
+    r"cumulative register\w* (?:meter|total|previous|current|present|start|end)_read\w* index",
     "zahlerstand zaehlerstand meterstand 示值 示数 表码 读数 底度 累计",
 )
 SURELY_REGISTER = _words("cumulative", "zahlerstand zaehlerstand meterstand 示值 示数 表码 底度 累计")
@@ -60,10 +62,13 @@ TARIFF = _words(
     "hochtarif niedertarif 尖 峰 平(?!均) 谷",
 )
 TOTAL = _words(rf"total\w* sum\w* gesamt\w* totaal {_obis('[12]', '0')}", "总 合计")
-OTHER_QUANTITY = _words(
-    rf"reactive apparent [km]?var?h? [qk]\d gas water heat therms? m3 [cm]cf volts? voltage amps? amperes? current pf "
-    rf"frequency hz temp\w* cost\w* price\w* charges? usd eur gbp aud co2\w* carbon power_factor {_obis('[3-9]')}",
-    "blind reactiv reattiv kosten preis 无功 视在 电压 电流 因数 温度 电费 金额 电价 燃气",
+_NEVER_ENERGY = _words(
+    r"reactive apparent [km]?var?h? [qk]\d gas therms? m3 [cm]cf heat(?!_pump) power_factor "
+    rf"cost\w* price\w* usd eur gbp aud co2\w* carbon {_obis('[3-9]')}",
+    "blind reactiv reattiv kosten preis 无功 视在 因数 电费 金额 电价 燃气",
+)
+_ENERGY_ONLY_BY_UNIT = _words(
+    r"water volts? voltage amps? amperes? current(?!_read) pf frequency hz temp\w* charges?", "电压 电流 温度"
 )
 STATISTIC = _words(r"max\w* min(?:imum)? duration length minutes year month week\w* count rows?", "最大 最小 序号")
 MULTIPLIER = _words(r"multiplier (?:ct|pt|transformer)_ratio meter_constant", "wandlerfaktor 倍率")
@@ -153,3 +158,10 @@ def unit_in(text: str | Unit) -> Scale | None:
             prefix = next((group for group in match.groups() if group is not None), "k")
             return Scale(-6 if re.search(r"\bmWh?\b", text) else _PREFIXES[prefix], pattern is _POWER_UNIT)
     return None
+
+
+def is_other_quantity(text: str) -> bool:
+    """`Water` is, and `Hot water (kWh)` is not."""
+    folded = fold(text)
+    is_electric = unit_in(text) or re.search(r"\b(?:electric|controlled|hot water)", folded)
+    return bool(_NEVER_ENERGY.search(folded) or (_ENERGY_ONLY_BY_UNIT.search(folded) and not is_electric))

@@ -77,7 +77,7 @@ def ends_to_utc(wall: np.ndarray, values: np.ndarray, timezone: str) -> tuple[np
 
     def loss(reading: tuple[np.ndarray, np.ndarray]) -> tuple[int, float]:
         utc, exists = reading
-        return -len(np.unique(utc[exists])), np.abs(values[~exists]).sum()
+        return -len(np.unique(utc[exists])), np.nansum(np.abs(values[~exists]))
 
     return min(by_new, by_old, key=loss)
 

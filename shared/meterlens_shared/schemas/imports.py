@@ -95,7 +95,7 @@ class Remark(Schema):
 class Remarks(Schema):
     count: int = 0
     items: list[Remark] = Field(default_factory=list)
-    """The first 1,000 found."""
+    """The first 1,000 found, or of rejections the first 10,000."""
 
 
 class Gap(Schema):

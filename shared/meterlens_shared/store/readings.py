@@ -1,6 +1,6 @@
 """Interval readings, in the series database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 from sqlalchemy import Connection, Row, bindparam, delete, func, select
 
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
+from meterlens_shared.formats.history import RegisterReading
 from meterlens_shared.series import DAY_S, Channel, Intervals
 from meterlens_shared.store.bulk import insert_rows
-from meterlens_shared.store.extents import get_extents, set_extent, set_extents
-from meterlens_shared.store.tables.series import readings
+from meterlens_shared.store.database import conflict_insert
+from meterlens_shared.store.extents import get_extent, get_extents, set_extent, set_extents
+from meterlens_shared.store.tables.series import readings, registers
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
 
@@ -25,6 +27,9 @@ _NEAR = _ROWS.where(
     readings.c.day.between(func.coalesce(_DAY_BEFORE.scalar_subquery(), bindparam("first_day")), bindparam("last_day")),
 ).order_by("day")
 _LATEST = _ROWS.where(_SERIES).order_by(readings.c.day.desc()).limit(1)
+_REGISTERS = select(registers).where(
+    registers.c.meter_id == bindparam("meter"), registers.c.time_s >= bindparam("since_s")
+)
 _DELETE_DAY = delete(readings).where(_SERIES, readings.c.day == bindparam("number"))
 
 
@@ -102,10 +107,32 @@ def read_readings(
     return found[slice(*np.searchsorted(found.start, [since_s, until_s]))]
 
 
-def latest_interval_s(connection: Connection, meter_id: str) -> int | None:
-    """The usual length of the intervals on the last day of the meter's import."""
-    latest = _unpack(connection.execute(_LATEST, {"meter": meter_id, "name": "import"}).all())
-    return int(np.quantile(latest.end - latest.start, 0.5, method="lower")) if len(latest) else None
+def read_last_day(connection: Connection, meter_id: str) -> Intervals:
+    """The import of the last UTC day that has any."""
+    return _unpack(connection.execute(_LATEST, {"meter": meter_id, "name": "import"}).all())
+
+
+def read_registers(connection: Connection, meter_id: str) -> dict[str, RegisterReading]:
+    """Each register's latest reading, unless intervals have been stored since."""
+    extent = get_extent(connection, "readings", meter_id)
+    rows = connection.execute(_REGISTERS, {"meter": meter_id, "since_s": extent.last_s if extent else BEGINNING_S})
+    return {row.name: RegisterReading(row.time_s, row.value, row.multiplier) for row in rows}
+
+
+def write_registers(connection: Connection, latest: Mapping[str, Mapping[str, RegisterReading]]) -> None:
+    """By meter and register. An older reading never replaces a newer."""
+    rows = [
+        {"meter_id": meter_id, "name": name, **reading._asdict()}
+        for meter_id, named in latest.items()
+        for name, reading in named.items()
+    ]
+    if rows:
+        insert = conflict_insert(connection, registers)
+        changes = {name: insert.excluded[name] for name in RegisterReading._fields}
+        is_newer = insert.excluded.time_s >= registers.c.time_s
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["meter_id", "name"], set_=changes, where=is_newer), rows
+        )
 
 
 def _overlapping(these: Intervals, those: Intervals) -> np.ndarray:
@@ -169,6 +196,9 @@ def erase_readings(connection: Connection, meter_id: str, since_s: int = BEGINNI
     """Deletes the intervals that start in [since, until)."""
     stored = {channel: read_readings(connection, meter_id, channel) for channel in CHANNELS}
     connection.execute(delete(readings).where(readings.c.meter_id == meter_id))
+    connection.execute(
+        delete(registers).filter_by(meter_id=meter_id).where(registers.c.time_s.between(since_s, until_s))
+    )
     set_extent(connection, "readings", meter_id, None)
     for channel, old in stored.items():
         write_readings(connection, meter_id, channel, old[(old.start < since_s) | (old.start >= until_s)])

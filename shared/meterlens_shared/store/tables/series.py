@@ -1,6 +1,6 @@
 """Bulk data: a row per series and UTC day, with little-endian arrays packed in it."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Table, Text
 
 from meterlens_shared.store.tables.base import SERIES, UtcTime
 
@@ -15,6 +15,17 @@ readings = Table(
     Column("bounds", LargeBinary, nullable=False),
     Column("kwh", LargeBinary, nullable=False),  # float64
     Column("quality", LargeBinary, nullable=False),  # uint8, or nothing if all are actual
+)
+
+# The latest reading of each of a meter's registers, from which the next file carries on.
+registers = Table(
+    "registers",
+    SERIES,
+    Column("meter_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("time_s", BigInteger, nullable=False),
+    Column("value", Double, nullable=False),
+    Column("multiplier", Double, nullable=False),
 )
 
 
