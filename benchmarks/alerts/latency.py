@@ -46,12 +46,12 @@ def batch_work(product: Product, readings: bytes) -> Iterator[None]:
         product.call("POST", f"{API}/train", json={"promote": "never", "simulated_scenes": 50_000}),
     ]
 
-    def are_running() -> bool:
-        return all(product.call("GET", f"/v1/jobs/{job['id']}")["status"] == "running" for job in jobs)
+    def not_running() -> list[dict]:
+        return [now for job in jobs if (now := product.call("GET", f"/v1/jobs/{job['id']}"))["status"] != "running"]
 
-    eventually(are_running)
+    eventually(lambda: not not_running())
     yield
-    assert are_running(), "a job ended before the measurement did: raise IMPORT_METERS"
+    assert not not_running(), f"a job ended before the measurement did: {not_running()}"
     for job in jobs:
         finished(product.http, product.call("POST", f"/v1/jobs/{job['id']}/cancel"))
 

@@ -6,40 +6,29 @@ The windows are simulated. CPU is that of every process of the product, Redis in
 """
 
 import base64
-import os
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 import orjson
 
 from benchmarks.alerts.traffic import API, START_S, Call, Sent, encoded, home, monitor, play
+from benchmarks.serving.servers import Server
 from meterlens_ebike.send_rule import HEARTBEAT_EVERY_S, HEARTBEAT_S
 from meterlens_ebike.simulator.scenes import plug_in_home
 from tests.support.product import Product
 
-METERS, ROUNDS, CALLS_PER_METER = 8, 7, 100
-SWITCH_ONS_PER_HOUR, HOURS = 10, 3  # about 240 a day
+METERS, ROUNDS, CALLS_PER_METER = 8, 9, 50
+SWITCH_ONS_PER_HOUR, HOURS = 10, 2  # about 240 a day
 TRIVIAL = "Trivial request: an empty list"
 
 
-def cpu_s(product: Product) -> float:
-    ticks = 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            fields = path.read_text().rpartition(")")[2].split()
-            if int(fields[2]) == product.process.pid:  # its process group
-                ticks += int(fields[11]) + int(fields[12])
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
 def cost_s(product: Product, lanes: Sequence[Sequence[Call]]) -> float:
-    before = cpu_s(product)
+    server = Server(product.url, product.process.pid)
+    before = server.cpu_s()
     play(product, lanes)
-    return cpu_s(product) - before
+    return server.cpu_s() - before
 
 
 def compare_requests(product: Product, meter_ids: list[str]) -> None:
