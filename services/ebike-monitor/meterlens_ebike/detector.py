@@ -18,7 +18,8 @@ from meterlens_ebike.windows import Digest
 
 # Seconds of steady draw after the soft start. With a window a minute, both end within 15 minutes of the plug-in.
 STEADY_S, CREEP_S = 11 * 60.0, 7 * 60.0
-LATE_CREEP_S = 13 * 60.0  # when the plug-in was missed, or its first minutes were unclear
+# Creep alone confirms a load whose plug-in was missed, and takes longer unless it is all but a straight line.
+LONG_CREEP_S, EXACT_CREEP_S = 28 * 60.0, 12 * 60.0
 _BURST_REACH_S = LONGEST_DELAY_S + LOOKS_S[-1] + 1
 _SAME_PLUG_IN_S = 4.0
 _CUT_CYCLE_S = 0.1  # a window also completes the cycle in which it starts
@@ -192,14 +193,12 @@ def _confirm(state: PhaseState, track: Track) -> None:
     def since(start_s: float, least_s: float) -> Steadiness:
         return assess(track.template, history.between(start_s, now_s), before, least_s)
 
-    whole = since(settled_s, CREEP_S if track.plug_in_seen else LATE_CREEP_S)
-    long_enough = now_s - settled_s >= STEADY_S
-    is_late = now_s - settled_s > LATE_CREEP_S + 120
-    if (
-        whole.creeping
-        or (whole.steady and long_enough and track.plug_in_seen)
-        or (is_late and since(now_s - LATE_CREEP_S - 120, LATE_CREEP_S).creeping)
-    ):
+    watched_s, whole = now_s - settled_s, since(settled_s, CREEP_S)
+    if (track.plug_in_seen and (whole.creeping or (whole.steady and watched_s >= STEADY_S))) or (watched_s >= LONG_CREEP_S and whole.creeping and history.span_s >= LONG_CREEP_S):
+        is_confirmed = True
+    else:
+        is_confirmed = since(max(settled_s, now_s - EXACT_CREEP_S - 120), EXACT_CREEP_S).creep_fit > 0.99
+    if is_confirmed:
         track.stage, track.confirmed_s = "confirmed", now_s
-    elif whole.wandering and long_enough:
+    elif whole.wandering and watched_s >= STEADY_S:
         track.close(now_s)

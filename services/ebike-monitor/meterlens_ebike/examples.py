@@ -10,7 +10,7 @@ from meterlens_ebike.features import FEATURES, as_row, describe
 from meterlens_ebike.simulator import loads, scenes
 from meterlens_ebike.windows import Digest, digest
 
-POWER = FEATURES.index("power_w")
+POWER, _MISFIT = FEATURES.index("power_w"), FEATURES.index("shape_misfit")
 _SCENES_PER_SUPPLY = 30
 
 
@@ -22,7 +22,7 @@ class Example:
     digests: Sequence[Digest] = ()
     features: np.ndarray | None = None
     device: str = ""
-    power_w: float | None = None  # the load's own, where that is known
+    power_w: float | None = None  # a simulated load's own
     _looks: dict[bool, np.ndarray] = field(default_factory=dict, init=False)
 
     def looks(self, thorough: bool) -> np.ndarray:
@@ -40,6 +40,8 @@ class Example:
         looks = self.looks(thorough)
         if not self.is_charger or not len(looks):
             return looks
+        if self.power_w:
+            looks = looks[looks[:, _MISFIT] < 0.3]
         return looks[np.abs(looks[:, POWER] / (self.power_w or looks[0, POWER]) - 0.9) < 0.35]
 
 

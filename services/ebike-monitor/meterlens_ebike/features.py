@@ -3,7 +3,7 @@
 import numpy as np
 
 from meterlens_ebike.events import PLATEAU_CYCLES, Event
-from meterlens_ebike.signatures import ANGLES, phasors, size, split, typical
+from meterlens_ebike.signatures import ANGLES, SINE, phasors, size, split, typical
 
 # The paper's table is lost; these 15 are reconstructed from its text.
 PAPER_FEATURES = (
@@ -27,6 +27,7 @@ FEATURES = (
     *PAPER_FEATURES,
     "displacement",  # Q / P
     "crest_pulse",  # the part of the third harmonic that peaks with the voltage, over the fundamental
+    "shape_misfit",  # from the nearer of a corrected sine and a pulse at the crest
     "inrush_va",
     "inrush_contrast",  # over the background's own spikes
     "inrush_tail",  # the load left five cycles after the inrush, over the step
@@ -42,7 +43,7 @@ FEATURES = (
 )
 _MIN_INRUSH_VA = 300.0  # 10 µF charging to the crest of 230 V gives about this
 _VOLTAGE = np.sin(ANGLES)
-_MIDDLE = _VOLTAGE < 0.5
+_MIDDLE, _OFF_CREST = _VOLTAGE < 0.5, _VOLTAGE < 0.7
 
 
 def describe(event: Event) -> tuple[float, dict[str, float]]:
@@ -63,6 +64,7 @@ def steady_features(step: np.ndarray, volts: float) -> dict[str, float]:
     mean_line = (step + step[::-1]) / (2 * peak_va)  # the rising and falling branches of the trajectory, averaged
     straight = _VOLTAGE * (mean_line @ _VOLTAGE) / (_VOLTAGE @ _VOLTAGE)
     peak_weights = np.maximum(step / peak_va, 0) ** 8
+    misfit_va = min(size(step - SINE * first.real), size(step * _OFF_CREST))
     features = {
         "power_w": first.real,
         "reactive_var": -first.imag,
@@ -79,6 +81,7 @@ def steady_features(step: np.ndarray, volts: float) -> dict[str, float]:
         "vi_peak_phase_deg": np.degrees(peak_weights @ ANGLES / peak_weights.sum()) - 90,
         "displacement": -first.imag / first.real,
         "crest_pulse": -harmonics[1].real / sizes[0],
+        "shape_misfit": misfit_va / apparent_va,
     }
     return {name: float(value) for name, value in features.items()}
 

@@ -24,8 +24,12 @@ class Steadiness:
 
     steady: bool = False
     flat: bool = False
-    creeping: bool = False
+    creep_fit: float = 0.0  # the R² of a straight rise at a battery's pace, or 0 if there is none
     wandering: bool = False
+
+    @property
+    def creeping(self) -> bool:
+        return self.creep_fit > 0.93
 
 
 def assess(template: np.ndarray, during: History, before: History, least_s: float) -> Steadiness:
@@ -53,7 +57,7 @@ def assess(template: np.ndarray, during: History, before: History, least_s: floa
     return Steadiness(
         steady=bool(steady),
         flat=bool(steady and (surprise <= CALM / 2).mean() >= 0.9),
-        creeping=bool(steady and clean.mean() >= 0.75 and _creeps(intervals_s[clean], own[clean])),
+        creep_fit=_creep_fit(intervals_s[clean], own[clean]) if steady and clean.mean() >= 0.75 else 0.0,
         wandering=bool(is_distorted(template) and exact.mean() > 0.5),
     )
 
@@ -68,14 +72,14 @@ def _fine_filter(unit: np.ndarray, nuisances: np.ndarray) -> np.ndarray:
     return level_filter(unit, directions.T @ directions, 0.03)
 
 
-def _creeps(intervals_s: np.ndarray, gains: np.ndarray) -> bool:
-    """A straight rise at a battery's pace, in each third of the time as well as overall."""
+def _creep_fit(intervals_s: np.ndarray, gains: np.ndarray) -> float:
+    """The pace has to be a battery's in each third of the time."""
     times_s, level = np.concatenate(([0], intervals_s.cumsum())), np.concatenate(([0], gains.cumsum()))
     thirds = np.linspace(0, len(gains), 4).astype(int)
     rates = np.diff(level[thirds]) / np.diff(times_s[thirds])
     if rates.min() < CREEP_PER_S[0] or rates.max() > CREEP_PER_S[1]:
-        return False
-    return bool(np.corrcoef(times_s, level)[0, 1] ** 2 > 0.93)
+        return 0.0
+    return float(np.corrcoef(times_s, level)[0, 1] ** 2)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

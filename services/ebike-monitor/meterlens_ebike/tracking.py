@@ -131,7 +131,8 @@ def _read_level(track: Track, home: np.ndarray, change: np.ndarray, ceiling: flo
         level < track.level - 0.2 and -0.15 < most - track.level < (0.3 if level < OFF_LEVEL else 0.15)
     ):
         track.base, level = track.floor, most  # the home is back at its quietest
-    if level > _HIGHEST_LEVEL + 0.1 or (level < -OFF_LEVEL and most > OFF_LEVEL):
+    lowest = -OFF_LEVEL if track.stage == "confirmed" else -2 * OFF_LEVEL  # an unconfirmed load may have wandered
+    if level > _HIGHEST_LEVEL + 0.1 or (level < lowest and most > OFF_LEVEL):
         track.base, level = unchanged, min(track.level, most)
     return level, most
 
