@@ -23,6 +23,7 @@ from meterlens_gateway import (
     schedules,
     view,
 )
+from meterlens_gateway.abandoned_files import delete_abandoned_files
 from meterlens_gateway.authentication import Authenticator
 from meterlens_gateway.console import api as console
 from meterlens_gateway.idempotency import Idempotency, forget_old_requests
@@ -62,6 +63,7 @@ def create_app(platform: Platform) -> FastAPI:
     chores = [
         every(0.5, trail.write),
         every(2, lambda _: platform.jobs.announce_overdue()),
+        every(60, delete_abandoned_files),
         every(3600, forget_old_requests),
         every(10, schedules.start_due_tasks),
         every(10, retention.PowerRetention()),

@@ -43,6 +43,8 @@ def _schema(original: Schema) -> Schema:
     if NULL in schema.get("anyOf", []):
         others = [choice for choice in schema.pop("anyOf") if choice != NULL]
         return _schema((others[0] if len(others) == 1 else {"anyOf": others}) | schema | {"nullable": True})
+    if schema.get("type") == "null":
+        schema |= {"type": "string", "nullable": True}
     if "const" in schema:
         schema["enum"] = [schema.pop("const")]
     if examples := schema.pop("examples", None):

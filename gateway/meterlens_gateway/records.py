@@ -58,7 +58,7 @@ def list_meters(
     cursor: Cursor = None,
     limit: Limit = 1000,
 ) -> Page[Meter]:
-    """Meters in order of id. `customer_id` keeps those that are this customer's now, and `search` finds part of an id."""
+    """Meters in order of id. `customer_id` keeps this customer's present ones; `search` finds part of an id."""
     with platform.records.read() as connection:
         found = meters.list_meters(connection, text_cursor(cursor), limit + 1, customer_id, site_id, search)
     items, next_cursor = paged(found, limit, lambda meter: meter.id)

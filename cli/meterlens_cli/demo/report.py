@@ -20,7 +20,7 @@ def _alerts(data: Data) -> str:
 
 
 def _appliances(data: Data) -> str:
-    return ", ".join(f"{part['name']} {part['energy_kwh']:.1f} kWh" for part in data["parts"])
+    return ", ".join(f"{part['name']} {part['kwh']:.1f} kWh" for part in data["items"])
 
 
 def _forecast(data: Data) -> str:

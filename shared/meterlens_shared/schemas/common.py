@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, cast
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
@@ -42,6 +42,10 @@ Time = Annotated[AwareDatetime, AfterValidator(_plausible_time), Field(examples=
 def example(**fields: Any) -> ConfigDict:
     """A schema's `model_config`, with the example that the OpenAPI document shows."""
     return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+def example_of(schema: type[BaseModel]) -> dict[str, Any]:
+    return dict(cast(dict[str, Any], schema.model_config["json_schema_extra"])["examples"][0])
 
 
 class Schema(BaseModel):

@@ -1,21 +1,36 @@
 """The five services' summaries, put together."""
 
-from typing import Any
-
-from meterlens_shared.schemas.common import Schema
+from meterlens_shared.schemas.alerts import AlertsSummary
+from meterlens_shared.schemas.common import Schema, example, example_of
+from meterlens_shared.schemas.forecast import ForecastSummary
+from meterlens_shared.schemas.nilm import AppliancesSummary
+from meterlens_shared.schemas.recommender import OffersSummary
 from meterlens_shared.schemas.records import Customer
+from meterlens_shared.schemas.traits import TraitsSummary
 from meterlens_shared.schemas.view import Section
+
+_OK = {"status": "ok", "detail": None, "stale": False}
 
 
 class CustomerView(Schema):
+    model_config = example(
+        customer=example_of(Customer),
+        synthetic=False,
+        traits=_OK | {"data": example_of(TraitsSummary)},
+        offers=_OK | {"data": example_of(OffersSummary)},
+        ebike={"status": "no_data", "detail": "The meter sends no waveform windows.", "stale": False, "data": None},
+        appliances=_OK | {"data": example_of(AppliancesSummary)},
+        forecast=_OK | {"data": example_of(ForecastSummary)},
+    )
+
     customer: Customer
     synthetic: bool
     """Whether this installation is the demo, whose customers are all made up."""
-    traits: Section[dict[str, Any]]
-    offers: Section[dict[str, Any]]
-    ebike: Section[dict[str, Any]]
-    appliances: Section[dict[str, Any]]
-    forecast: Section[dict[str, Any]]
+    traits: Section[TraitsSummary]
+    offers: Section[OffersSummary]
+    ebike: Section[AlertsSummary]
+    appliances: Section[AppliancesSummary]
+    forecast: Section[ForecastSummary]
 
 
 class CustomerViews(Schema):

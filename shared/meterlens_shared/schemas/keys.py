@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from meterlens_shared.schemas.common import Id, Schema, Text, example
+from meterlens_shared.schemas.common import Id, Schema, Text, example, example_of
 
 Scope = Literal[
     "admin",
@@ -59,7 +59,9 @@ class Key(Schema):
 
 
 class NewKey(Key):
-    key: str = Field(examples=["ml_shown-once"])
+    model_config = example(**example_of(Key), key="ml_shown-once")
+
+    key: str
     """The secret. Only its hash is stored, so it cannot be shown again."""
 
 

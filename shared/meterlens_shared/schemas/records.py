@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, StrictFloat, StringConstraints, model_validator
 
-from meterlens_shared.schemas.common import Id, Schema, Text, Time, Timezone, example
+from meterlens_shared.schemas.common import Id, Schema, Text, Time, Timezone, example, example_of
 
 MAX_ATTRIBUTES = 1000
 
@@ -134,6 +134,14 @@ class PowerDay(Schema):
 
 
 class CustomerExport(Schema):
+    model_config = example(
+        customer=example_of(Customer),
+        meters=[example_of(Meter)],
+        records={"labels": [{"customer_id": "c-17", "question": "retired", "answer": "true"}]},
+        readings=[example_of(Reading)],
+        power=[],
+    )
+
     customer: Customer
     meters: list[Meter]
     records: dict[str, list[dict[str, Any]]]

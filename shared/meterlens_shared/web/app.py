@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import SecretStr
 from starlette.middleware import Middleware
 
-from meterlens_shared.errors import InvalidInput, NoModel, Unauthenticated
+from meterlens_shared.errors import InvalidInput, MeterlensError, Unauthenticated
 from meterlens_shared.models import Models
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.keys import Caller
@@ -108,8 +108,9 @@ def service_app(
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         models.enter_shipped(platform.registry)
-        with contextlib.suppress(NoModel):
-            models.live(platform)  # so that the first request does not wait for it
+        # Opened now, so that the first request does not wait. If it cannot be, the requests that need it say why.
+        with contextlib.suppress(MeterlensError):
+            models.live(platform)
         async with running(platform, background):
             yield
 

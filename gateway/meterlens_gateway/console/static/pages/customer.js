@@ -43,15 +43,11 @@ function offers({ items, note, score_kind }) {
   return [note && h("p.muted", note), h("ul.list", items.map(one))];
 }
 
-function appliances({ kind, parts, total_kwh, start, end }) {
+function appliances({ items, note, start, data_until }) {
+  const reliability = ({ grade }) => badge(grade, grade === "unmeasured" ? "Unmeasured" : `${words(grade)} estimate`);
   const one = (part) =>
-    item(
-      words(part.name),
-      [part.reliability && badge(part.reliability), ` ${kwh(part.energy_kwh)}`],
-      bar(part.energy_kwh / total_kwh),
-    );
-  const source = kind === "appliances" ? "high-rate power" : "interval readings, which cannot tell appliances apart";
-  return [h("ul.list", parts.map(one)), h("small", `Estimated from ${source}, ${moment(start)} to ${moment(end)}.`)];
+    item(words(part.name), [part.reliability && reliability(part.reliability), ` ${kwh(part.kwh)}`], bar(part.share));
+  return [h("ul.list", items.map(one)), h("small", `${moment(start)} to ${moment(data_until)}. `, note)];
 }
 
 function alerts({ alerts, meters }) {
