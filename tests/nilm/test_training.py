@@ -185,3 +185,10 @@ def test_whole_homes_are_held_out_where_there_are_enough():
     assert not {home.name for home in training} & {home.name for home in validation}
     (earlier,), (later,), _ = submetered.divided([HOME])
     assert (earlier.time_s[-1] + 6, len(later.mains_w)) == (later.start_s, DAY // 2)
+
+
+def test_sub_meters_must_overlap_the_mains(platform):
+    add_meter(platform)
+    add_power(platform, MAINS_W)
+    add_power(platform, APPLIANCES_W["kettle"][-600:], appliance="kettle", start_s=START_S + 2 * 86400)
+    assert list(submetered.read_homes(platform)) == []

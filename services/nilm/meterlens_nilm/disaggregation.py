@@ -29,7 +29,8 @@ def disaggregate(network: Network, time_s: np.ndarray, duration_s: np.ndarray, p
     count = ((last - first) // network.block + 1) * network.block
     cells = _run_in_pieces(network, to_cells(time_s, mains, first, count))
     estimate = np.maximum(from_cells(cells, first, time_s, duration_s), 0)
-    return estimate * np.minimum(1, mains / np.maximum(estimate.sum(axis=0), 1e-9))
+    total = np.maximum(estimate.sum(axis=0), 1e-9)
+    return estimate * (np.minimum(mains, total) / total)
 
 
 def _run_in_pieces(network: Network, mains_w: np.ndarray) -> np.ndarray:

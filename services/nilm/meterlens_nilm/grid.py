@@ -11,6 +11,8 @@ COARSEST_STEP_S = 60
 _LATEST_SAMPLE_S = 90
 # The paper carries the last value across gaps shorter than this.
 BRIDGED_GAP_S = 180
+# Far above any home, and low enough that a faulty reading cannot overflow a network.
+_HIGHEST_W = 1e5
 
 
 def to_cells(time_s: np.ndarray, power_w: np.ndarray, first: int, count: int) -> np.ndarray:
@@ -18,7 +20,7 @@ def to_cells(time_s: np.ndarray, power_w: np.ndarray, first: int, count: int) ->
     known = ~np.isnan(power_w)
     cell = (time_s[known] // CELL_S).astype(np.int64) - first
     samples = np.bincount(cell, minlength=count)
-    mean = np.bincount(cell, power_w[known], count) / np.maximum(samples, 1)
+    mean = np.bincount(cell, power_w[known].clip(0, _HIGHEST_W), count) / np.maximum(samples, 1)
     position = np.arange(count)
     latest = np.maximum.accumulate(np.where(samples > 0, position, -BRIDGED_GAP_S))
     bridged = position - latest <= BRIDGED_GAP_S // CELL_S

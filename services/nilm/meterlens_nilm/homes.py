@@ -34,7 +34,7 @@ class Home:
             appliances_w={name: power[start:stop] for name, power in self.appliances_w.items()},
         )
 
-    def averaged(self, step_s: int) -> Self:
+    def averaged(self, step_s: float) -> Self:
         """As a meter would see it whose step is the multiple of this one's that is nearest to `step_s`."""
         factor = max(1, round(step_s / self.step_s))
 

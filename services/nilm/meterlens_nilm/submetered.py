@@ -73,26 +73,22 @@ def _read_home(connection: Connection, tenure: Tenure, appliances: list[str], da
 
 
 def _home_until(connection: Connection, tenure: Tenure, appliances: list[str], until_s: int, days: int) -> Home | None:
+    """The home from the minute in which its sub-meters begin, if they and the mains overlap for long enough."""
     meter_id, since_s = tenure.meter.id, max(until_s - days * DAY_S, tenure.since_s)
-    mains = read_power(connection, meter_id, since_s, until_s)
-    duration_s = durations(mains.time)
-    if duration_s.sum() < FEWEST_DAYS_OF_A_HOME * DAY_S - COARSEST_STEP_S:
-        return None
-    start_s = int(mains.time[0]) // COARSEST_STEP_S * COARSEST_STEP_S
+    start_s = since_s - since_s % COARSEST_STEP_S
 
     def cells(power: Samples) -> np.ndarray:
         return to_cells(power.time, power.value, start_s // CELL_S, (until_s - start_s) // CELL_S + 1)
 
-    since_s = int(mains.time[0])
+    mains = read_power(connection, meter_id, since_s, until_s)
+    duration_s = durations(mains.time)
     metered = {name: cells(read_power(connection, meter_id, since_s, until_s, name)) for name in appliances}
     home = Home(meter_id, start_s, CELL_S, cells(mains[duration_s > 0]), metered)
-    return _trimmed(home).averaged(round(usual_step_s(duration_s[duration_s > 0])))
-
-
-def _trimmed(home: Home) -> Home:
-    """From the minute in which its sub-meters begin."""
-    begins = np.argmax(~np.isnan(list(home.appliances_w.values())).all(axis=0))
-    return home.part(int(begins - begins % (COARSEST_STEP_S // CELL_S)), len(home.mains_w))
+    both = np.flatnonzero(~np.isnan(home.mains_w) & ~np.isnan(list(metered.values())).all(axis=0))
+    if len(both) * CELL_S < FEWEST_DAYS_OF_A_HOME * DAY_S - COARSEST_STEP_S:
+        return None
+    first = int(both[0] - both[0] % (COARSEST_STEP_S // CELL_S))
+    return home.part(first, int(both[-1]) + 1).averaged(min(COARSEST_STEP_S, usual_step_s(duration_s[duration_s > 0])))
 
 
 def appliances_that_ran(homes: list[Home]) -> set[str]:

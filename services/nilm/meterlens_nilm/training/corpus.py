@@ -45,13 +45,13 @@ class Layer:
 def background(home: Home, appliances: tuple[str, ...]) -> Background:
     first = home.start_s // COARSEST_STEP_S * MINUTE_CELLS
     count = (int(home.time_s[-1]) // COARSEST_STEP_S + 1) * MINUTE_CELLS - first
-    mains = np.maximum(to_cells(home.time_s, home.mains_w, first, count), 0)
+    mains = to_cells(home.time_s, home.mains_w, first, count)
     kept = np.repeat(~np.isnan(mains).reshape(-1, MINUTE_CELLS).all(axis=1), MINUTE_CELLS)
     mains = mains[kept]
     labels = np.full((len(appliances), len(mains)), np.nan, np.float32)
     for row, name in zip(labels, appliances, strict=True):
         if name in home.appliances_w:
-            row[:] = np.maximum(to_cells(home.time_s, home.appliances_w[name], first, count)[kept], 0)
+            row[:] = to_cells(home.time_s, home.appliances_w[name], first, count)[kept]
     # A plug that reads far above the mains is faulty.
     labels[labels > 1.2 * maximum_filter1d(np.nan_to_num(mains), 11) + 200] = np.nan
     step_cells = 1 if home.step_s <= _FINE_STEP_S else round(home.step_s / CELL_S)
