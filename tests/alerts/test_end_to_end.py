@@ -36,6 +36,9 @@ def test_an_alert_outlives_a_crash_in_the_middle_of_its_delivery(receiver):
             ended = next_event(stream.iter_lines())
         assert receiver.events(3) == [confirmed, confirmed, ended]
         section = product.call("GET", "/v1/customers/m1/view")["ebike"]
+        with product.http.stream("GET", f"{API}/stream") as stream:
+            product.process.terminate()
+            assert stream.read().startswith(b"retry")  # it ends cleanly, and does not hold up the shutdown
 
     assert (confirmed["type"], confirmed["data"]["address"]) == ("alert.confirmed", "12 Mill Lane")
     assert (ended["type"], ended["data"]["id"]) == ("alert.ended", confirmed["data"]["id"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import BindParameter, Connection, bindparam, delete, select
 
 from meterlens_ebike.desk.alert_rows import Row
 from meterlens_ebike.desk.changes import changing
@@ -15,7 +15,7 @@ from meterlens_shared.store.meters import get_meter
 from meterlens_shared.store.tables.alerts import alerts, exemptions
 from meterlens_shared.store.tables.records import tenures
 
-_NOW_S = bindparam("now_s", callable_=lambda: to_seconds(now()))
+_NOW_S: BindParameter[int] = bindparam("now_s", callable_=lambda: to_seconds(now()))
 _WITH_TENURE = select(exemptions, tenures.c.since_s).outerjoin(
     tenures,
     (tenures.c.meter_id == exemptions.c.meter_id) & (tenures.c.since_s <= _NOW_S) & (tenures.c.until_s > _NOW_S),

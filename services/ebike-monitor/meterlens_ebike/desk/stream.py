@@ -1,8 +1,11 @@
 """Alert events as a server-sent event stream."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+import signal
+import threading
+from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack
+from functools import partial
 from time import monotonic
 
 from sqlalchemy import select
@@ -50,10 +53,10 @@ async def _follow(
     deadline = float("inf") if wait_s is None else monotonic() + wait_s
     with listening(platform) as news, ExitStack() as cleanup:
         _open.add(news)
-        cleanup.callback(_open.remove, news)
+        cleanup.callback(_open.discard, news)
         yield ""  # for `open_stream`, so that the stream is counted from then on
         yield f"retry: 2000\nid: {after}\n\n"  # a client that is cut off before its first event can resume too
-        while found := await asyncio.to_thread(_read, platform, key_id, choice, after):
+        while news in _open and (found := await asyncio.to_thread(_read, platform, key_id, choice, after)):
             events, after = found
             texts = (f"id: {event.id}\nevent: {event.type}\ndata: {event.model_dump_json()}\n\n" for event in events)
             yield "".join(texts) or ": heartbeat\n\n"
@@ -61,3 +64,23 @@ async def _follow(
                 if monotonic() >= deadline:
                     return
                 await wait_for(news, min(HEARTBEAT_S, deadline - monotonic()))
+
+
+async def end_streams_at_shutdown(_: Platform) -> None:
+    """The server waits for its requests before it tells the app that it is stopping, and a stream never finishes.
+
+    So this listens in on the server's own signal handlers, which the server takes down again when it has stopped.
+    """
+    loop = asyncio.get_running_loop()
+
+    def end_streams() -> None:
+        while _open:
+            _open.pop().set()
+
+    def handle(servers_handler: Callable[..., object], *arguments: object) -> None:
+        loop.call_soon_threadsafe(end_streams)
+        servers_handler(*arguments)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if threading.current_thread() is threading.main_thread() and callable(handler := signal.getsignal(number)):
+            signal.signal(number, partial(handle, handler))
