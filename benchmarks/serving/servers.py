@@ -13,8 +13,6 @@ from pathlib import Path
 import aiohttp
 import httpx
 
-CONNECTIONS = 8
-
 
 @dataclass(frozen=True)
 class Call:
@@ -85,7 +83,7 @@ def _answers(url: str) -> bool:
         return False
 
 
-async def send_all(calls: Sequence[Call]) -> None:
+async def send_all(calls: Sequence[Call], connections: int) -> None:
     waiting = iter(calls)
 
     async def keep_sending(session: aiohttp.ClientSession) -> None:
@@ -94,4 +92,4 @@ async def send_all(calls: Sequence[Call]) -> None:
                 await reply.read()
 
     async with aiohttp.ClientSession(raise_for_status=True, skip_auto_headers=["Accept-Encoding"]) as session:
-        await asyncio.gather(*(keep_sending(session) for _ in range(CONNECTIONS)))
+        await asyncio.gather(*(keep_sending(session) for _ in range(connections)))

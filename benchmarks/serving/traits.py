@@ -33,7 +33,7 @@ from tests.support.in_process import INTERNAL_SECRET, as_caller
 from tests.support.servers import redis_server
 from tests.traits.homes import put_home
 
-ROUNDS = 5
+ROUNDS, CONNECTIONS = 3, (32, 1)
 # Going round more customers than the cache holds never finds an answer in it.
 CUSTOMERS, REPEATED = CACHED_ANSWERS + 100, 50
 BLOCKS = 4
@@ -47,9 +47,9 @@ class Contender:
     meters: list[Callable[[], float]]
     read: Callable[[dict], list[float]]
 
-    def per_cpu_second(self, calls: list[Call]) -> float:
+    def per_cpu_second(self, calls: list[Call], connections: int) -> float:
         before = sum(meter() for meter in self.meters)
-        asyncio.run(send_all(calls))
+        asyncio.run(send_all(calls, connections))
         return len(calls) / (sum(meter() for meter in self.meters) - before)
 
 
@@ -114,7 +114,7 @@ def mlserver(
     (folder := folder / f"mlserver-{http}").mkdir()
     ports = {"host": "127.0.0.1", "http_port": http, "grpc_port": grpc, "metrics_port": metrics}
     (folder / "settings.json").write_text(json.dumps(ports | options))
-    model = {"name": "traits", "implementation": "on_mlserver.Traits", "cache_enabled": "cache_enabled" in options}
+    model = {"name": "traits", "implementation": "on_mlserver.Traits"}
     (folder / "model-settings.json").write_text(json.dumps(model))
     server = stack.enter_context(
         running([venv / "bin/mlserver", "start", "."], http, "/v2/models/traits/ready", env, folder)
@@ -133,17 +133,18 @@ def bentoml(stack: ExitStack, venv: Path, folder: Path, env: dict[str, str], row
     return Contender(calls, [server.cpu_s], list)
 
 
-def race(contenders: dict[str, tuple[Contender, bool]]) -> dict[str, list[float]]:
+def race(contenders: dict[str, tuple[Contender, bool]], connections: int) -> dict[str, list[float]]:
     """Each contender's rate in each round. Those marked True go round a few customers, so that caches serve them."""
-    answers = [contender.read(contender.calls[0].json()) for contender, _ in contenders.values()]
+    answers = [contender.read(contender.calls[-1].json()) for contender, _ in contenders.values()]
     np.testing.assert_allclose(answers, [answers[0]] * len(answers), atol=1e-3)
     rates: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(ROUNDS):
         for name, (contender, repeats) in contenders.items():
-            calls = contender.calls[:REPEATED] * (CUSTOMERS // REPEATED) if repeats else contender.calls
-            # It warms the cache for the few, or else fills it with those who are asked for last.
-            asyncio.run(send_all(calls[:REPEATED] if repeats else calls[REPEATED:]))
-            rates[name].append(contender.per_cpu_second(calls))
+            few = contender.calls[-REPEATED:]
+            asyncio.run(send_all(few, connections))
+            rates[name].append(
+                contender.per_cpu_second(few * (CUSTOMERS // REPEATED) if repeats else contender.calls, connections)
+            )
     return rates
 
 
@@ -156,21 +157,24 @@ def main(data: Path, mlserver_venv: Path, bentoml_venv: Path) -> None:
         env = {"FITTED_MODEL": str(folder / "fitted.npz"), "PYTHONPATH": str(PEER_CODE), "OPENBLAS_NUM_THREADS": "1"}
         peer, lean = (folder, env, list(by_customer.values())), {"parallel_workers": 0, "debug": False}
         service, gateway = meterlens(stack, platform, list(by_customer))
-        rates = race(
-            {
-                "MLServer": (mlserver(stack, mlserver_venv, *peer), False),
-                "MLServer, tuned": (mlserver(stack, mlserver_venv, *peer, **lean), False),
-                "MLServer, tuned, cached": (mlserver(stack, mlserver_venv, *peer, **lean, cache_enabled=True), True),
-                "Traits service": (service, False),
-                "Traits service, cached": (service, True),
-                "BentoML": (bentoml(stack, bentoml_venv, *peer), False),
-                "Gateway and service": (gateway, False),
-                "Gateway and service, cached": (gateway, True),
-            }
-        )
+        contenders = {
+            "MLServer": (mlserver(stack, mlserver_venv, *peer), False),
+            "MLServer, tuned": (mlserver(stack, mlserver_venv, *peer, **lean), False),
+            "Traits service": (service, False),
+            "Traits service, cached": (service, True),
+            "BentoML": (bentoml(stack, bentoml_venv, *peer), False),
+            "Gateway and service": (gateway, False),
+            "Gateway and service, cached": (gateway, True),
+        }
+        for connections in CONNECTIONS:
+            report(race(contenders, connections), connections)
+
+
+def report(rates: dict[str, list[float]], connections: int) -> None:
+    """Medians over the rounds, of the rates and of their ratios within a round."""
     peers = ("MLServer", "MLServer, tuned", "BentoML")
     print_table(
-        ["Server", "Requests per CPU-second", *(f"× {peer}" for peer in peers)],
+        [f"{connections} at a time", "Requests per CPU-second", *(f"× {peer}" for peer in peers)],
         [
             [name, round(median(own)), *(f"{np.median(np.divide(own, rates[peer])):.2f}" for peer in peers)]
             for name, own in rates.items()

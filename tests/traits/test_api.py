@@ -195,7 +195,9 @@ def test_an_audience_ranks_the_likely_and_takes_in_new_homes(client, platform, t
     assert_problem(client.get("/v1/traits/catalogue/tall/audience"), 404, "not_found", "tall")
 
 
-def test_an_audience_waits_for_one_fleet_run_when_many_are_behind(client, platform, trained, monkeypatch):
+@on_both_databases
+def test_a_large_fleets_audience_waits_for_one_run_when_many_are_behind(client, platform, trained, monkeypatch):
+    monkeypatch.setattr(inferences, "CHECKED_FLEET", 10)
     monkeypatch.setattr(service, "MOST_INFERRED_IN_A_REQUEST", 5)
     put_home(platform, "short", half_hours(0, days=3))
     platform.registry.promote("traits", train(client, platform, method="dismtrl", promote="never")["version"])

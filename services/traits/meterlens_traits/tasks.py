@@ -4,13 +4,12 @@ import hashlib
 from typing import Any
 
 from meterlens_shared.errors import NotEnoughData, TooLarge
-from meterlens_shared.fleet import Fleet, fleet_jobs
+from meterlens_shared.fleet import BatchFleet, Rows, fleet_jobs
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.models import TrainingOutcome
-from meterlens_shared.schemas.traits import Solver, TraitsTrainRequest
-from meterlens_shared.store.labels import customer_answers
-from meterlens_shared.store.traits import MAX_TRAITS, household_answers, stated_rules
+from meterlens_shared.schemas.traits import Solver, TraitsSummary, TraitsTrainRequest
+from meterlens_shared.store.traits import MAX_TRAITS, answers_of, household_answers, stated_rules
 from meterlens_shared.training import Trained, model_jobs, require_train_extra
 from meterlens_shared.trait_rules import label_matrix, settle_rules
 from meterlens_traits import dismtrl
@@ -96,21 +95,23 @@ def _train_and_infer(job: RunningJob) -> Any:
     return outcome
 
 
-def _fingerprint(platform: Platform, customer_id: str) -> str:
+def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str | Exception]:
     with platform.records.read() as records:
-        households, refusals = get_households(platform, records, [customer_id])
-        answers = customer_answers(records, customer_id)
-    if refusals:
-        raise refusals[customer_id]
-    return repr((MODELS.live(platform).ref, households, sorted(answers.items())))
+        households, refusals = get_households(platform, records, customer_ids)
+        answers = answers_of(records, customer_ids)
+    model = MODELS.live(platform).ref
+    return {**refusals, **{one.id: repr((model, one, sorted(answers[one.id].items()))) for one in households}}
 
 
-def _rows(platform: Platform, customer_id: str) -> list[dict[str, Any]]:
-    if isinstance(answer := customers_traits(platform, Cache(), [customer_id])[customer_id], Exception):
-        raise answer
+def _rows(platform: Platform, customer_ids: list[str]) -> dict[str, Rows | Exception]:
+    answers = customers_traits(platform, Cache(), customer_ids)
+    return {id_: answer if isinstance(answer, Exception) else _flat(answer) for id_, answer in answers.items()}
+
+
+def _flat(answer: TraitsSummary) -> Rows:
     common = {"days_used": answer.days_used, "data_until": answer.data_until, "model_version": answer.model.version}
     return [{"trait": t.name, "probability": t.probability, "source": t.source, **common} for t in answer.traits]
 
 
 _MODEL_JOBS = model_jobs(MODELS, TraitsTrainRequest, train)
-JOBS = _MODEL_JOBS | {"train": _train_and_infer} | fleet_jobs(Fleet(_fingerprint, _rows))
+JOBS = _MODEL_JOBS | {"train": _train_and_infer} | fleet_jobs(BatchFleet(_fingerprints, _rows))
