@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,15 @@ class Postgres:
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
+
+    def kill(self):
+        """SIGKILL for the server and all its backends, as in a crash of its machine."""
+        server = int((pid_file := self.folder / "data/postmaster.pid").read_text().split()[0])
+        for pid in [server, *map(int, Path(f"/proc/{server}/task/{server}/children").read_text().split())]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for lock in (pid_file, *self.folder.glob(".s.PGSQL.*")):
+            lock.unlink()
 
     def __exit__(self, *_):
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
