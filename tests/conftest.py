@@ -87,6 +87,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     tracer = [
         "strace",
+        "-I1",
         "-f",
         "-qq",
         "--seccomp-bpf",

@@ -1,0 +1,63 @@
+import ipaddress
+import re
+import shutil
+
+from tests.support.product import DEMO_CUSTOMER, SECTIONS
+from tests.support.servers import skip_outside_ci
+
+VIEW = f"/v1/customers/{DEMO_CUSTOMER}/view"
+
+
+def test_it_prints_the_address_the_key_and_a_view(demo):
+    printed = demo.log.read_text()
+    for expected in (demo.url, demo.key, DEMO_CUSTOMER, "synthetic", *SECTIONS):
+        assert expected in printed
+
+
+def test_every_section_of_the_view_has_data(demo):
+    view = demo.call("GET", VIEW)
+    assert {section: (view[section]["status"], view[section]["stale"]) for section in SECTIONS} == dict.fromkeys(
+        SECTIONS, ("ok", False)
+    )
+    assert view["synthetic"]
+
+
+def test_the_plug_in_was_confirmed(demo):
+    (alert,) = demo.call("GET", "/v1/ebike-monitor/alerts", params={"meter_id": DEMO_CUSTOMER})["items"]
+    assert alert["confirmed_at"]
+
+
+def test_a_view_shows_only_what_the_key_may_see(demo):
+    key = demo.call("POST", "/v1/keys", json={"name": "CRM", "scopes": ["records:read", "offers:read"]})["key"]
+    with demo.client(key) as crm:
+        reply = crm.get(VIEW)
+    assert [reply.json()[section]["status"] for section in SECTIONS] == ["forbidden", "ok", *["forbidden"] * 3]
+    assert not re.search(
+        "children|retired|electric.(heating|vehicle)",
+        str([i["reasons"] for i in reply.json()["offers"]["data"]["items"]]),
+    )
+
+
+def test_many_views_come_in_the_order_asked(demo):
+    views = demo.call("POST", "/v1/views", json={"customer_ids": ["synthetic-009", "nobody", "synthetic-008"]})
+    assert [view["customer"]["id"] for view in views["items"]] == ["synthetic-009", "synthetic-008"]
+    assert (views["not_found"], views["items"][0]["ebike"]["status"]) == (["nobody"], "no_data")
+
+
+def test_opting_out_stops_profiling_and_nothing_else(demo):
+    demo.call("PUT", "/v1/customers/synthetic-050", json={"opted_out": True})
+    view = demo.call("GET", "/v1/customers/synthetic-050/view")
+    assert [view[section]["status"] for section in ("traits", "appliances", "forecast")] == [
+        "opted_out",
+        "opted_out",
+        "ok",
+    ]
+    assert view["offers"]["status"] == "opted_out" or view["offers"]["data"]["basis"] == "popularity"
+
+
+def test_the_product_contacts_nothing_but_its_own_parts(demo):
+    if not shutil.which("strace"):
+        skip_outside_ci("strace is not installed")
+    contacts = re.findall(r'port=htons\((\d+)\).*?"([\d.:a-f]+)"', (demo.folder / "contacts").read_text())
+    assert len(set(contacts)) >= 7, "the trace should have seen the gateway, the five services and Redis"
+    assert {host for port, host in contacts if port == "53" or not ipaddress.ip_address(host).is_loopback} == set()
