@@ -74,6 +74,8 @@ def test_import_and_export_stay_apart(name):
         ("date,end time,kwh // 2025-01-31,23:30,1 // 2025-01-31,00:00,2", "2025-01-31 23:00+30=1 23:30+30=2"),
         ("date,start,end,kwh // 2025-01-31,23:30,00:00,2", "2025-01-31 23:30+30=2"),
         ("time,kwh // 1/31/2025 12:00 AM,1 // 1/31/2025 12:30 AM,2", "2025-01-31 00:00+30=1 00:30+30=2"),
+        ("date,hour,kwh // 2025-01-15,1,1 // 2025-01-15,2,2", "2025-01-15 00:00+60=1 01:00+60=2"),
+        ("date,start,minutes,kw // 2025-01-15,10:00,15,4 // 2025-01-15,11:00,30,4", "2025-01-15 10:00+15=1 11:00+30=2"),
         ("date,kwh // 2025-01-01,1 // 2025-01-03,2", "2025-01-01 00:00+1440=1 2025-01-03 00:00+1440=2"),
         (
             "from,to,kwh // 2025-01-01,2025-01-02,1 // 2025-01-03,2025-01-03,2",
@@ -142,6 +144,22 @@ def test_what_the_file_leaves_open_is_asked(option, content, answer, total):
         read(content, **others)
     assert refusal.value.facts["option"] == option
     assert read(content, **others, **{option: answer})[0].import_kwh == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("date,kwh // 2025-01-15,1 // 2025-01-15,2 // 2025-01-15,3", "times of day"),
+        ("time,kwh // 25/01/15 23:30,1 // 25/01/16 00:00,2", "begin with the year"),
+        ("time,kwh // 15/01/2025 10:00,1 // 01/15/2025 10:30,2", "change places"),
+        ("time,Usage (therms) // 2025-01-15 10:00,1", "electricity.*therms"),
+        ("time,kwh", "no rows"),
+        ("%PDF-1.4", "PDF"),
+    ],
+)
+def test_refusals_name_their_cause(content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read(content, **GIVEN)
 
 
 def test_two_meters_are_never_taken_for_one():

@@ -81,3 +81,9 @@ def test_intervals_declared_as_a_register_are_refused():
 
 def test_a_steady_load_is_no_register():
     assert read(file_of([500] * 48), meter_id="m")[0].import_kwh == 24_000
+
+
+def test_a_serial_number_shows_an_exchange_that_the_readings_hide():
+    rows = ["m,A,1736935200,100", "m,A,1736936100,100.5", "m,B,1736937000,104", "m,B,1736937900,104.25"]
+    content = "\n".join(["meter_id,serial number,time,kwh", *rows])
+    assert imported(content, values="register") == "2025-01-15 10:00+15=0.5 10:30+15=0.25"

@@ -27,6 +27,8 @@ def as_text(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String).fill_null("")
     if cells.dtype.is_float():
         return text.str.replace(r"\.0$|^NaN$", "")
+    # ="007" and '007 are how a file keeps a spreadsheet from dropping the zeros.
+    text = text.str.replace(r"""^(?:="([^"]*)"|'([0-9]+))$""", "${1}${2}")
     return text.str.strip_chars(" \t\r\n\x00\u00a0\u3000\ufeff").str.normalize("NFC")
 
 

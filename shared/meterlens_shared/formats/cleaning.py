@@ -32,11 +32,11 @@ def rejecting(values: Values, faulty: np.ndarray, reason: str, journal: Journal[
 def in_utc(values: Values, is_end: bool, timezone: str | None, journal: Journal[SeriesReceipt]) -> Values:
     if not values.local.any():
         return values
-    zone, rows = require_zone(timezone), np.flatnonzero(values.local)
+    zone, rows = require_zone(timezone), slice(None) if values.local.all() else values.local
     wall = values.time[rows]
     time, length, exists = values.time.copy(), values.length.copy(), np.ones(len(values), bool)
     time[rows], exists[rows] = ends_to_utc(wall, values.value[rows], zone) if is_end else to_utc(wall, zone)
-    if len(timed := rows[length[rows] != NO_LENGTH]):
+    if len(timed := np.flatnonzero(values.local & (length != NO_LENGTH))):
         length[timed] = end_after(time[timed], values.time[timed] + length[timed], zone) - time[timed]
     # A table with a place for every time of day pads the skipped hour with zeros.
     zeros = ~exists & (values.value == 0)

@@ -24,7 +24,8 @@ from meterlens_shared.formats.layout import (
 from meterlens_shared.formats.refusals import NoData, OptionNeeded, listed, quoted
 from meterlens_shared.formats.slots import find_slots, flag_slots
 from meterlens_shared.formats.table import Table
-from meterlens_shared.formats.time_columns import Timing, find_timing
+from meterlens_shared.formats.time_columns import find_timing
+from meterlens_shared.formats.timing import Timing
 from meterlens_shared.formats.words import Scale, channel_of, fold, unit_in
 from meterlens_shared.schemas.imports import ColumnUse, ReadOptions, Receipt, Unit
 
@@ -239,10 +240,12 @@ def energy_layout(table: Table, options: ReadOptions, journal: Journal[Receipt])
     labels = _label_columns(table, [key for key in free if key not in numeric])
     chosen = chosen or _chosen(table, [*wide, *(Measure(table.names[key], [key]) for key in numeric)], options)
 
+    serials = [key for key in ids if words.SERIAL.search(fold(table.names[key]))]
+    serial = next(iter(serials), owner if options.meter_id else None) if options.values == "register" else None
     meanings = _Meanings(table, chosen, labels, timing, options)
     measures = [measure for measure, _ in chosen]
     layout = Layout(
-        timing, owner, measures, meanings, labels, flags, slot_flags, _multiplier(table, multiplier, options)
+        timing, owner, measures, meanings, labels, flags, slot_flags, _multiplier(table, multiplier, options), serial
     )
     require_owner(layout, table, options.meter_id, "meter")
     describe(layout, table, "meter", list(meanings.uses.values()))

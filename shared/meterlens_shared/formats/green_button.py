@@ -1,5 +1,6 @@
 """Green Button: an Atom feed of NAESB ESPI resources, tied together by their links."""
 
+import io
 from array import array
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import ParseError
@@ -15,7 +16,7 @@ from meterlens_shared.formats.intake import NO_LENGTH, Intake, Stream
 from meterlens_shared.formats.journal import Progress
 from meterlens_shared.formats.parts import Document
 from meterlens_shared.formats.refusals import MAX_NESTING, MAX_ROW_BYTES, MAX_XML_BYTES, NoData, OptionNeeded
-from meterlens_shared.formats.time_columns import LONGEST_INTERVAL_S
+from meterlens_shared.formats.timing import LONGEST_INTERVAL_S
 from meterlens_shared.formats.words import Scale, unit_in
 from meterlens_shared.schemas.common import EARLIEST, LATEST
 from meterlens_shared.schemas.imports import ColumnUse, ReadOptions
@@ -118,14 +119,14 @@ def _entries(document: Document, progress: Progress) -> list[_Entry]:
         raise TooLarge(f"XML may be {MAX_XML_BYTES // 2**20:,} MiB at most. Send it in parts.")
     parser = DefusedXMLParser(target=feed, forbid_dtd=True)
     try:
-        with document.path.open(encoding=document.reading.encoding) as file:
+        with document.path.open("rb") as raw, io.TextIOWrapper(raw, document.reading.encoding) as file:
             block = file.read(MAX_ROW_BYTES).lstrip("\ufeff \t\n")
             while block:
                 events = feed.events
                 parser.feed(block)
                 if feed.events == events and len(block) == MAX_ROW_BYTES:
                     raise TooLarge("The XML has an element of over 1 MiB, which Green Button never has.")
-                progress(file.buffer.tell() / size)
+                progress(raw.tell() / size)
                 block = file.read(MAX_ROW_BYTES)
         parser.close()
     except DefusedXmlException as error:

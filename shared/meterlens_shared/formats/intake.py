@@ -10,7 +10,7 @@ import numpy as np
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.formats.journal import Journal
 from meterlens_shared.formats.refusals import MAX_METERS, MAX_VALUES, MAX_VALUES_PER_METER, OptionNeeded, listed
-from meterlens_shared.formats.spool import Spool
+from meterlens_shared.formats.spool import Rows, Spool
 from meterlens_shared.formats.table import HEADER_AGAIN
 from meterlens_shared.schemas.imports import SeriesReceipt
 from meterlens_shared.series import Columns
@@ -40,6 +40,7 @@ class Values(Columns):
     length: np.ndarray  # seconds by the same clock, or NO_LENGTH
     value: np.ndarray  # NaN in a blank row, whose time still shows how long the intervals are
     multiplier: np.ndarray
+    serial: np.ndarray  # a hash of the serial number of the device, where a register has one
     quality: np.ndarray
     place: np.ndarray
 
@@ -52,6 +53,7 @@ _DTYPES = {
     "length": np.int32,
     "value": np.float64,
     "multiplier": np.float64,
+    "serial": np.uint64,
     "quality": np.uint8,
     "place": np.int64,
 }
@@ -77,8 +79,17 @@ class Intake:
         """Takes the fields of `Values`. A scalar stands for a whole column."""
         if not len(value):
             return
-        given = {"local": False, "length": NO_LENGTH, "multiplier": 1, "quality": 0, "value": value} | columns
-        rows = {name: np.broadcast_to(np.asarray(given[name], dtype), len(value)) for name, dtype in _DTYPES.items()}
+        given = {
+            "local": False,
+            "length": NO_LENGTH,
+            "multiplier": 1,
+            "serial": 0,
+            "quality": 0,
+            "value": value,
+        } | columns
+        rows: Rows = {
+            name: np.broadcast_to(np.asarray(given[name], dtype), len(value)) for name, dtype in _DTYPES.items()
+        }
         self._spool.add(rows)
         self.journal.receipt.values_used += len(value) - int(np.count_nonzero(np.isnan(value)))
         if self.journal.receipt.values_used > MAX_VALUES:
@@ -109,7 +120,7 @@ class Intake:
         """Refuses a file whose duplicates show that rows of several series were taken for one."""
         receipt, named = self.journal.receipt, list(self.named)
         # An exchange may leave one time to both the old meter and the new.
-        if self.sole_owner and len(named) > 1 and receipt.duplicates.count >= len(named):
+        if self.sole_owner and len(named) > 1 and receipt.duplicates.count + self.journal.exchanges >= len(named):
             raise InvalidInput(f"The file has several meters at the same times: {listed(named)}. Leave out `meter_id`.")
         sections = any(remark.reason == HEADER_AGAIN for remark in receipt.skipped.items)
         if self.sole_owner and sections and 2 * self.journal.conflicts > receipt.values_used:

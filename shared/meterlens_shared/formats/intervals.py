@@ -44,7 +44,8 @@ class IntervalMaker:
         if is_register and (values.length > 0).all():
             values = replace(values, time=values.time + values.length, length=np.full(len(values), NO_LENGTH))
             stream = stream._replace(stamp_is_end=True)
-        values = in_utc(values, stream.stamp_is_end, self.options.timezone, self.journal)
+        is_end = stream.stamp_is_end and not (values.length != NO_LENGTH).any()
+        values = in_utc(values, is_end, self.options.timezone, self.journal)
         if is_register:
             return self._from_register(meter, stream, by_time(without_blanks(values)))
 
@@ -158,6 +159,8 @@ class IntervalMaker:
         last_rise, first_rise = values.value[old] - before, after - values.value[new]
         apart = np.abs(values.value[new] - values.value[old]) > 100 * (last_rise + first_rise)
         exchange = (new == old + 1) & (last_rise >= 0) & (first_rise >= 0) & apart & (last_rise + first_rise > 0)
+        exchange |= (new == old + 1) & (values.serial[old] != values.serial[new])
+        self.journal.exchanges += int(exchange.sum())
         values = superseding(values, old[~exchange], new[~exchange], self.options, self.journal)
         if not registers.mostly_rises(values.value):
             raise needs_values(f"The values of meter {meter!r} fall too often for a register.")
@@ -166,7 +169,7 @@ class IntervalMaker:
             return None
 
         rise, rolled_over = registers.register_steps(values.time, values.value)
-        rise[values.multiplier[1:] != values.multiplier[:-1]] = np.nan
+        rise[(values.multiplier[1:] != values.multiplier[:-1]) | (values.serial[1:] != values.serial[:-1])] = np.nan
         first, last, known = values[:-1], values[1:], ~np.isnan(rise)
         events = np.flatnonzero(rolled_over | ~known)
         reasons = (

@@ -22,6 +22,7 @@ class Journal(Generic[R]):
     def __init__(self, receipt: R) -> None:
         self.receipt = receipt
         self.conflicts = 0  # the duplicates whose values differ
+        self.exchanges = 0  # the times at which two devices were read
 
     def begin(self, reading: Interpretation) -> int:
         """Opens a part, and returns what to add to its lines to make places."""

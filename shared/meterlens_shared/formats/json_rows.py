@@ -28,6 +28,7 @@ def _split(record: dict[str, Any], depth: int, prefix: str = "") -> tuple[Row, d
     _check_depth(depth)
     fields: Row = {}
     lists: dict[str, list[Any]] = {}
+    columns: dict[str, list[Any]] = {}
     for name, value in record.items():
         if isinstance(value, dict):
             inner_fields, inner_lists = _split(value, depth + 1, "" if name in ("attributes", "data") else f"{name}_")
@@ -36,8 +37,12 @@ def _split(record: dict[str, Any], depth: int, prefix: str = "") -> tuple[Row, d
         elif isinstance(value, list):
             if value and isinstance(value[0], dict | list):
                 lists[prefix + name] = value
+            elif value:
+                columns[name] = value
         else:
             fields[prefix + name] = value if value is None or isinstance(value, str) else str(value)
+    if not lists and len(columns) > 1 and len(set(map(len, columns.values()))) == 1:
+        lists["columns"] = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     return fields, lists
 
 
@@ -79,6 +84,8 @@ def read_json(path: Path, encoding: str, part: str | None) -> Grid:
     if path.stat().st_size > MAX_JSON_BYTES:
         raise TooLarge(f"JSON may be {MAX_JSON_BYTES // 2**20} MiB at most. Send it in parts, or as CSV or Parquet.")
     text = "".join(block for block, _ in blocks(path, encoding, MAX_JSON_BYTES))
+    if text.count("{") + text.count("[") > MAX_JSON_BYTES // 16 or text.count(",") > MAX_JSON_BYTES // 6:
+        raise TooLarge("The JSON has too many objects and values. Send it in parts, or as CSV or Parquet.")
     columns: dict[str, list[str | None]] = {}
     size = 0
     for count, row in enumerate(_rows(_parsed(text), {}, 0)):

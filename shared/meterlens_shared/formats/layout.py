@@ -12,7 +12,7 @@ from meterlens_shared.formats.intake import Stream
 from meterlens_shared.formats.refusals import OptionNeeded, listed, quoted
 from meterlens_shared.formats.slots import Slots
 from meterlens_shared.formats.table import Table
-from meterlens_shared.formats.time_columns import Timing
+from meterlens_shared.formats.timing import Timing
 from meterlens_shared.formats.words import fold, unit_in
 from meterlens_shared.schemas.imports import ColumnUse, ReadOptions
 
@@ -45,6 +45,7 @@ class Layout:
     flags: list[str] = field(default_factory=list)
     slot_flags: Slots | None = None
     multiplier: str | None = None
+    serial: str | None = None
 
 
 def number_columns(table: Table, keys: list[str]) -> list[str]:
@@ -79,6 +80,10 @@ def find_owner(table: Table, options: ReadOptions, patterns: Sequence[re.Pattern
     return None
 
 
+def _tells_apart(sample: pl.DataFrame, identity: list[str], key: str) -> bool:
+    return sample[key].n_unique() <= len(sample) / 2 and sample.n_unique([*identity, key]) >= 0.9 * len(sample)
+
+
 def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: str) -> None:
     used = {*layout.timing.keys, *layout.labels, *layout.flags, *(key for each in layout.measures for key in each.keys)}
     spare = [key for key in table.names if key not in used and key != layout.owner]
@@ -90,8 +95,16 @@ def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: st
     identity = list({*layout.timing.keys, *layout.labels, *([layout.owner] if layout.owner else [])})
     sample = table.sample.unique(list(table.names), maintain_order=True)
     times = sample.n_unique(identity)
+    if (
+        layout.timing.dates_only
+        and 3 * times <= len(sample)
+        and not any(_tells_apart(sample, identity, key) for key in spare)
+    ):
+        names = [table.names[key] for key in spare]
+        cause = "Several rows share each date, and no column is known to give their times of day."
+        raise OptionNeeded(cause, "time_column", "a column of times such as 23:30", names)
     for key in spare if times <= 0.6 * len(sample) and len(sample) >= 4 else []:
-        if sample[key].n_unique() <= len(sample) / 2 and sample.n_unique([*identity, key]) >= 0.9 * len(sample):
+        if _tells_apart(sample, identity, key):
             name = table.names[key]
             cause = f"Rows repeat their times, and column {quoted(name)} tells them apart."
             raise OptionNeeded(cause, "meter_column", f"that column if it names the {noun}, or split the file", [name])
@@ -103,6 +116,7 @@ def describe(layout: Layout, table: Table, noun: str, uses: list[ColumnUse]) -> 
     roles = dict.fromkeys(layout.flags, "quality") | dict.fromkeys(layout.labels, "label")
     roles |= dict.fromkeys(timing.keys, "time") | {timing.end_date or "": "end", timing.end_clock or "": "end"}
     roles |= {layout.owner or "": noun, layout.multiplier or "": "multiplier"}
+    roles.setdefault(layout.serial or "", "serial")
     measured = {key for measure in layout.measures for key in measure.keys}
     measured |= set(layout.slot_flags.keys if layout.slot_flags else ())
     others = [

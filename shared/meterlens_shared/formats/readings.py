@@ -145,7 +145,7 @@ class Readings:
 
 def _longer_first(meters: Iterator[Meter]) -> Iterator[Meter]:
     """Brings forward the first meter with several readings, whose interval serves those that have only one."""
-    singles = []
+    singles: list[Meter] = []
     for meter in meters:
         if len(singles) == MAX_LISTED or any(len(values) > 1 for _, values in meter[1]):
             yield meter

@@ -36,8 +36,14 @@ SHAPES: dict[RecordKind, Shape] = {
     "customers": Shape({"customer_id": "id"}, {"class": "text", "opted_out": "yes/no", **_CONTACT}, others="attribute"),
     "meters": Shape(
         {"meter_id": "id"},
-        {"timezone": "text", "customer_id": "id", "customer_since": "time", "site_id": "id", "country": "text"}
-        | {"subdivision": "text"},
+        {
+            "timezone": "text",
+            "customer_id": "id",
+            "customer_since": "time",
+            "site_id": "id",
+            "country": "text",
+            "subdivision": "text",
+        },
         key=("meter_id", "customer_since"),
         others="attribute",
     ),

@@ -34,7 +34,7 @@ def register_evidence(values: np.ndarray) -> int:
 
 def mostly_rises(values: np.ndarray) -> bool:
     steps = np.diff(values[values != 0])
-    return np.count_nonzero(steps < 0) <= max(3, len(steps) // 4)
+    return int(np.count_nonzero(steps < 0)) <= max(3, len(steps) // 4)
 
 
 def _ordinary_rate(times: np.ndarray, values: np.ndarray) -> float:

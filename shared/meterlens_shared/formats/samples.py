@@ -164,7 +164,7 @@ class SampleFile:
             if stream.name == FAHRENHEIT
             else scaled(values.value.clip(-1e30, 1e30), stream.exponent)
         )
-        values = replace(values, value=value, length=np.full(len(values), NO_LENGTH))
+        values = replace(values, value=value, length=np.broadcast_to(NO_LENGTH, len(values)))
         values = by_time(without_blanks(in_utc(values, False, self._options.timezone, self._journal)))
         low, high = RANGES[self._kind]
         values = rejecting(

@@ -21,7 +21,7 @@ def usual_step(steps: np.ndarray) -> int:
 
 
 def has_rhythm(steps: np.ndarray, step: int) -> bool:
-    return np.count_nonzero(steps == step) >= RHYTHM_STEPS
+    return int(np.count_nonzero(steps == step)) >= RHYTHM_STEPS
 
 
 def lengths(times: np.ndarray, step: int, is_end: bool, fixed: bool = False) -> np.ndarray:
@@ -29,9 +29,11 @@ def lengths(times: np.ndarray, step: int, is_end: bool, fixed: bool = False) -> 
 
     Unless the step is `fixed`, a meter may change it, as from 30 minutes to 15.
     """
-    steps = np.diff(times)[:: -1 if is_end else 1]
+    steps = (times[1:] - times[:-1])[:: -1 if is_end else 1]
     in_force = np.full(len(times), step)
-    if not fixed and step <= HOUR_S and (steps != step).any():
+    if (steps == step).all():
+        return in_force
+    if not fixed and step <= HOUR_S and ((steps != step) & (steps <= HOUR_S)).any():
         firsts = np.flatnonzero(np.diff(steps, prepend=0))
         runs = np.diff(firsts, append=len(steps))
         firsts = firsts[(runs >= RHYTHM_STEPS) & (steps[firsts] <= HOUR_S)]

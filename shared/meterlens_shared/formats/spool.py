@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-Columns = dict[str, np.ndarray]
+Rows = dict[str, np.ndarray]
 
 BUFFER_ROWS = 1_000_000
 GROUP_ROWS = 1_000_000
@@ -27,47 +27,49 @@ class Spool:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._buffer: list[Columns] = []
+        self._buffer: list[Rows] = []
         self._buffered = self._bytes = 0
         self._runs: list[tuple[int, dict[str, _Stored]]] = []
         self.counts = np.zeros(0, np.int64)
 
-    def add(self, rows: Columns) -> None:
+    def add(self, rows: Rows) -> None:
         if size := len(rows["owner"]):
             self._buffer.append(rows)
             self._buffered += size
         if self._buffered >= BUFFER_ROWS:
             self._write_run()
 
-    def by_owner(self) -> Iterator[tuple[int, Columns]]:
+    def by_owner(self) -> Iterator[tuple[int, Rows]]:
         for group in self._groups():
             owners = group["owner"]
             for first, end in pairwise([0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]):
                 yield int(owners[first]), {name: column[first:end] for name, column in group.items()}
 
-    def _groups(self) -> Iterator[Columns]:
+    def _groups(self) -> Iterator[Rows]:
         if not self._runs:
-            yield from [_sorted(self._buffer)] if self._buffer else []
+            yield from [self._buffered_rows()] if self._buffer else []
             return
         self._write_run()
         group_of_owner = (np.cumsum(self.counts) - self.counts) // GROUP_ROWS
         first_owners = [*np.flatnonzero(np.diff(group_of_owner, prepend=-1)), len(self.counts)]
         cuts = [np.searchsorted(self._read(run["owner"], 0, size), first_owners) for size, run in self._runs]
         for group in range(len(first_owners) - 1):
-            pieces = [
-                {name: self._read(stored, cut[group], cut[group + 1]) for name, stored in run.items()}
-                for cut, (_, run) in zip(cuts, self._runs, strict=True)
-                if cut[group] < cut[group + 1]
-            ]
-            yield from [_sorted(pieces)] if pieces else []
+            spans = [(run, cut[group], cut[group + 1]) for cut, (_, run) in zip(cuts, self._runs, strict=True)]
+            if spans := [(run, first, end) for run, first, end in spans if first < end]:
+                yield _sorted(
+                    {name: _joined([self._read(run[name], *ends) for run, *ends in spans]) for name in spans[0][0]}
+                )
+
+    def _buffered_rows(self) -> Rows:
+        return _sorted({name: _joined([rows[name] for rows in self._buffer]) for name in self._buffer[0]})
 
     def _write_run(self) -> None:
         if not self._buffer:
             return
-        rows, run = _sorted(self._buffer), {}
+        rows, run = self._buffered_rows(), {}
         with self._path.open("ab") as file:
             for name, column in rows.items():
-                constant = column[0] == column[-1] and (column == column[0]).all()
+                constant = _is_repeat(column) or (column[0] == column[-1] and (column == column[0]).all())
                 run[name] = _Stored(column.dtype, self._bytes, column[0] if constant else None)
                 self._bytes += 0 if constant else file.write(np.ascontiguousarray(column).data)
         counts = np.bincount(rows["owner"], minlength=len(self.counts))
@@ -77,18 +79,28 @@ class Spool:
 
     def _read(self, stored: _Stored, first: int, end: int) -> np.ndarray:
         if stored.constant is not None:
-            return np.full(end - first, stored.constant, stored.dtype)
+            return np.broadcast_to(stored.constant, end - first)
         return np.fromfile(
             self._path, stored.dtype, end - first, offset=stored.position + first * stored.dtype.itemsize
         )
 
 
-def _sorted(pieces: list[Columns]) -> Columns:
-    rows = pieces[0] if len(pieces) == 1 else {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
+def _is_repeat(column: np.ndarray) -> bool:
+    """Whether it is one value broadcast, which takes no memory."""
+    return column.strides == (0,)
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    if all(_is_repeat(piece) and piece[0] == pieces[0][0] for piece in pieces):
+        return np.broadcast_to(pieces[0][0], sum(map(len, pieces)))
+    return np.concatenate(pieces)
+
+
+def _sorted(rows: Rows) -> Rows:
     owners = rows["owner"]
     if (owners[1:] >= owners[:-1]).all():
         return rows
     # numpy sorts 16-bit keys by radix, which is several times faster.
     keys = owners - owners.min()
     order = np.argsort(keys.astype(np.uint16) if keys.max() < 2**16 else keys, kind="stable")
-    return {name: column[order] for name, column in rows.items()}
+    return {name: column if _is_repeat(column) else column[order] for name, column in rows.items()}

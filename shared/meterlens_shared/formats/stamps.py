@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from meterlens_shared.clock import to_seconds
+from meterlens_shared.errors import InvalidInput
 from meterlens_shared.formats.cells import distinct
 from meterlens_shared.formats.refusals import OptionNeeded, quoted
-from meterlens_shared.formats.written_time import CLOCK, DATE, OFFSET, has_year_last, possible_orders, read_written
+from meterlens_shared.formats.written_time import CLOCK, DATE, OFFSET, open_date, possible_orders, read_written
 from meterlens_shared.formats.zones import instants, require_zone
 from meterlens_shared.schemas.common import EARLIEST, LATEST
 from meterlens_shared.series import DAY_S
@@ -18,7 +19,7 @@ from meterlens_shared.series import DAY_S
 MANY = 2000
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}"
 _RANGE = (
-    r"^(.*[0-9]:[0-9]{2}(?: ?[aApP][mM]|Z)?)(?: +(?:-|to|bis) +| *[~–至] *)(.*[0-9]:[0-9]{2}.*)$"
+    r"^(.*[0-9]:[0-9]{2}(?: ?[aApP][mM]|Z)?)(?:\s+(?:-|to|bis)\s+|\s*[~–至]\s*)(.*[0-9]:[0-9]{2}.*)$"
     r"|^([0-9]{1,2}:[0-9]{2})-([0-9]{1,2}:[0-9]{2})$"
 )
 _SPREADSHEET_DAY_ZERO = -25569  # 1899-12-30, in days from 1970
@@ -51,8 +52,14 @@ def settle_day_first(batches: Iterable[pl.Series]) -> bool | None:
     unclear, at_stake = None, False
     for cells in batches:
         texts = range_sides(distinct(cells)[0])[0].to_list()
-        if not (at_stake := at_stake or any(map(has_year_last, texts))):
+        dates = set(filter(None, map(open_date, texts)))
+        if not (at_stake := at_stake or bool(dates)):
             return None
+        years = {year for _, year in dates if len(year) == 2}
+        if len(years) > len({day for day, _ in dates}):
+            raise InvalidInput(
+                f"Dates such as {quoted(texts[0])} seem to begin with the year. Write it in four digits."
+            )
         examples = {frozenset(orders): text for text in reversed(texts) if (orders := possible_orders(text))}
         by_day, by_month = examples.get(frozenset([True])), examples.get(frozenset([False]))
         if by_day and by_month:

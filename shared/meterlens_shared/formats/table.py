@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, takewhile
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from meterlens_shared.formats.words import fold
 from meterlens_shared.formats.written_time import DATE
 from meterlens_shared.schemas.imports import Receipt
 
-HEAD_ROWS = 300
+HEAD_ROWS, MANY_TITLES = 300, 20
 HEADER_AGAIN = "the header again"
 MIN_NUMBERED_COLUMNS = 23
 Rows = list[list[str]]
@@ -79,6 +79,10 @@ class Table:
             line for line, row in zip(self.above_lines, self.above, strict=True) if any(row) and row != self.header
         ]
         journal.remark(journal.receipt.skipped, [first_place + line for line in titles], "above the table's first row")
+        if len(titles) > MANY_TITLES:
+            journal.warn(
+                f"The {len(titles)} rows above line {self.above_lines[-1]} were passed over. They may be another table."
+            )
         return replace(self, first_place=first_place)
 
     def named(self, name: str) -> str | None:
@@ -152,9 +156,10 @@ def _header_above_times(rows: Rows) -> Header:
             if stacked:
                 best = max(stacked, key=merit)
                 current = tuple(rows[best])
-                places.setdefault(current, Header(best, stacked[-1] + 1))
+                first = rows.index(rows[best])
+                places.setdefault(current, Header(first, first + stacked[-1] - best + 1))
             places.setdefault(current, Header(None, row))
-            weights[current] += (1 + 9 * bool(dates[row])) * (1 if current else 0.2)
+            weights[current] += (10 if dates[row] else 1) * (5 if current else 1)
             stacked = []
     if weights:
         return places[max(reversed(weights), key=lambda header: weights[header])]
@@ -190,7 +195,7 @@ def _names(rows: Rows, header: Header) -> list[str]:
     for lower in rows[header.row + 1 : header.first_data_row]:
         names = [f"{name} {cell}".strip() for name, cell in zip(names, lower, strict=True)]
     counts = Counter(names)
-    groups = accumulate(above, lambda last, cell: cell or last)
+    groups = pl.Series(above).replace("", None).forward_fill().fill_null("")
     return [
         f"{group} {name}".strip() if name and counts[name] > 1 else name
         for name, group in zip(names, groups, strict=True)

@@ -14,7 +14,7 @@ from meterlens_shared.formats.layout import LABEL_JOINT, Layout, Measure, Unread
 from meterlens_shared.formats.refusals import quoted
 from meterlens_shared.formats.slots import slot_times
 from meterlens_shared.formats.table import Table
-from meterlens_shared.formats.time_columns import Times
+from meterlens_shared.formats.timing import Times
 from meterlens_shared.formats.zones import require_zone
 from meterlens_shared.schemas.imports import ReadOptions
 from meterlens_shared.series import Quality
@@ -107,7 +107,7 @@ class TableValues:
             written = " ".join(str(row[key] or "") for key in self.layout.timing.keys)
             return f"{quoted(written)} is not a time from 1971 to 2199"
         if self.table.overflow and re.search("[0-9]", str(row[self.table.overflow])):
-            return "the row has more cells than the header; a decimal comma needs quotes in a file of commas"
+            return "the row has more cells than the header"
         return id_faults(as_text(pl.Series([row[self.layout.owner or ""]]))).item()
 
     def _refuse_second_table(self, wordy: pl.DataFrame) -> None:
@@ -128,6 +128,7 @@ class TableValues:
             labels, codes = distinct(pl.select(joined).to_series())
         if len(labels) > MAX_LABELS:
             raise InvalidInput(f"Column {quoted(self.table.names[layout.labels[0]])} has over {MAX_LABELS:,} labels.")
+        # A label may spell out a flag. A short one, such as E or F1, is a channel or a tariff.
         quality = np.array([words.quality_of(label) if len(label) > 3 else 0 for label in labels], np.uint8)[codes]
         for key in layout.flags:
             is_yes_no = words.fold(self.table.names[key]) in ("estimated", "is estimated", "estimate")
@@ -136,6 +137,8 @@ class TableValues:
         rows["place"] = frame["line"].to_numpy()
         if isinstance(times.length, np.ndarray) or times.length != NO_LENGTH:
             rows["length"] = np.broadcast_to(times.length, size)
+        if layout.serial:
+            rows["serial"] = as_text(frame[layout.serial]).hash().to_numpy()
         if layout.multiplier:
             factors, bad = self.numbers.read(frame[layout.multiplier])
             # A column that is blank throughout is one that this file has no use for.

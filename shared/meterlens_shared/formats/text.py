@@ -1,5 +1,6 @@
 """Text files, a block of whole lines at a time."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
@@ -35,7 +36,7 @@ def blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[str, float]]:
     """Blocks of about `size` characters that end at a line's end outside quotes, each with the share read so far."""
     total = max(path.stat().st_size, 1)
     try:
-        with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as file:
+        with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig" if encoding == "utf-8" else encoding) as file:
             while block := file.read(size):
                 open_quote, tail, length = '"' in block and block.count('"') % 2 == 1, [], 0
                 while line := file.readline(MAX_ROW_BYTES):
@@ -45,6 +46,6 @@ def blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[str, float]]:
                         raise TooLarge("A row is over 1 MiB long. Look for a quotation mark that is never closed.")
                     if not open_quote:
                         break
-                yield "".join([block, *tail]), file.buffer.tell() / total
+                yield "".join([block, *tail]), raw.tell() / total
     except UnicodeError as error:
         raise _not_text(encoding) from error

@@ -1,107 +1,22 @@
-"""Which columns say when, and what they say."""
+"""Finds the columns of time, by their contents and then by their names."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from meterlens_shared.formats import words
-from meterlens_shared.formats.cells import distinct
-from meterlens_shared.formats.intake import NO_LENGTH
 from meterlens_shared.formats.refusals import OptionNeeded, listed, quoted
-from meterlens_shared.formats.slots import slot_length, slot_times
+from meterlens_shared.formats.slots import slot_length
 from meterlens_shared.formats.stamps import Stamps, range_sides, read_stamps, settle_day_first, stamp_parts
 from meterlens_shared.formats.table import Table
+from meterlens_shared.formats.timing import Period, Timing, whole_numbers
 from meterlens_shared.formats.words import fold
 from meterlens_shared.formats.written_time import CLOCK, DATE, OFFSET
 from meterlens_shared.schemas.imports import ReadOptions
 from meterlens_shared.series import DAY_S, HOUR_S
-
-LONGEST_INTERVAL_S = 400 * DAY_S
-
-
-class Times(NamedTuple):
-    time: np.ndarray
-    local: np.ndarray
-    length: np.ndarray | int
-    ok: np.ndarray
-
-
-class Period(NamedTuple):
-    """A column that numbers the hours or periods of a day."""
-
-    key: str
-    first: int
-    step_s: int
-
-
-@dataclass(frozen=True)
-class Timing:
-    """Columns are given by their keys. A date column may hold the time of day too."""
-
-    date: str
-    clock: str | None = None
-    end_date: str | None = None
-    end_clock: str | None = None
-    period: Period | None = None
-    ranged: bool = False  # one cell has both ends
-    is_end: bool = False
-    dates_only: bool = False
-    end_day_included: bool = False
-    midnight_closes_day: bool = False
-    day_first: bool | None = None
-    timezone: str | None = None
-    utc: bool = False  # by the header
-
-    @property
-    def keys(self) -> list[str]:
-        keys = (self.date, self.clock, self.end_date, self.end_clock, self.period and self.period.key)
-        return [key for key in keys if key]
-
-    def read(self, frame: pl.DataFrame) -> Times:
-        cells = {key: frame[key] for key in self.keys}
-        end = None
-        if self.ranged:
-            key = self.clock or self.date
-            texts, codes = distinct(cells[key])
-            cells[key], ends = (side.gather(codes) for side in range_sides(texts))
-            end = read_stamps(ends, self.day_first)
-        elif self.end_date or self.end_clock:
-            end = self._moment(cells, self.end_date, self.end_clock)
-        start = self._moment(cells, self.date, self.clock)
-        time, ok = start.seconds, start.has & DATE > 0
-        local = (start.has & OFFSET == 0) & (not self.utc)
-        if self.midnight_closes_day:
-            time = time + DAY_S * (start.clock == 0)
-        if self.period:
-            index = cells[self.period.key].cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
-            index = np.nan_to_num(index - self.period.first, nan=-1).clip(-1, DAY_S).astype(np.int64)
-            time, local, fits = slot_times(
-                time, local, index, self.period.step_s, index >= 0, self.timezone, numbered=True
-            )
-            return Times(time, local, self.period.step_s, ok & fits & (index >= 0))
-        if end is None:
-            return Times(time, local, NO_LENGTH, ok)
-        length = self._length(start, end)
-        return Times(time, local, length, ok & (end.has > 0) & (np.abs(length) <= LONGEST_INTERVAL_S))
-
-    def _moment(self, cells: dict[str, pl.Series], *keys: str | None) -> Stamps:
-        first, *rest = (read_stamps(cells[key], self.day_first) for key in keys if key)
-        for clock in rest:
-            sound = (first.has & DATE > 0) & (clock.has & (DATE | CLOCK) == CLOCK)
-            return Stamps(first.seconds - first.clock + clock.seconds, clock.clock, (first.has | clock.has) * sound)
-        return first
-
-    def _length(self, start: Stamps, end: Stamps) -> np.ndarray:
-        by_clock = end.clock - start.clock
-        # A step back of up to an hour is the clock changing, and a longer one is the day changing.
-        by_clock = by_clock + DAY_S * ((by_clock < -HOUR_S) | ((by_clock == 0) & (start.clock == 0)))
-        comparable = (end.has & DATE > 0) & (start.has & OFFSET == end.has & OFFSET)
-        length = np.where(comparable, end.seconds - start.seconds + DAY_S * self.end_day_included, by_clock)
-        # 00:00 to 00:14, or to 00:14:59, is a quarter of an hour.
-        return length + (length % 60 == 59) + 60 * (length % 300 == 240)
 
 
 class _Found(NamedTuple):
@@ -166,16 +81,27 @@ def _start_and_end(table: Table, columns: list[_Found], named: str | None) -> tu
 
 def _period(table: Table, keys: list[str]) -> Period | None:
     for key in keys:
-        numbers = table.sample[key].cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+        name = fold(table.names[key])
         if (
-            words.PERIOD.search(fold(table.names[key]))
-            and len(set(numbers)) > 1
-            and not words.unit_in(table.names[key])
+            not words.PERIOD.search(name)
+            or words.unit_in(name)
+            or not table.sample[key].str.contains("^[0-9]{1,4}$").any()
         ):
-            first = int(numbers.min() > 0)
-            if step_s := slot_length(int(numbers.max()) + 1 - first):
-                return Period(key, first, step_s)
+            continue
+        numbers = np.unique(np.concatenate([np.unique(whole_numbers(frame[key])) for frame in table.batches()]))
+        if len(numbers := numbers[numbers >= 0]) < 2:
+            continue
+        first, last = int(numbers[0] > 0), int(numbers[-1])
+        if last >= 100 and (numbers % 100 < 60).all() and not (numbers % 5).any():
+            return Period(key, 0, None)
+        if step_s := HOUR_S if words.HOUR.search(name) and last <= 25 else slot_length(last + 1 - first):
+            return Period(key, first, step_s)
     return None
+
+
+def _duration(table: Table, keys: list[str]) -> tuple[str, int] | None:
+    matches = ((key, words.DURATION.fullmatch(fold(table.names[key]))) for key in keys)
+    return next(((key, 60 if match[1] else 1) for key, match in matches if match), None)
 
 
 def find_timing(table: Table, keys: list[str], options: ReadOptions, wide: bool) -> Timing:
@@ -227,11 +153,15 @@ def find_timing(table: Table, keys: list[str], options: ReadOptions, wide: bool)
         end and end.key,
         end_clock and end_clock.key,
         period=None if wide or stamp.has_clock else _period(table, [key for key in keys if key != date.key]),
+        duration=_duration(table, keys) if stamp.has_clock and not wide else None,
         ranged=bool(range_sides(table.sample[stamp.key])[1].is_not_null().any()),
         day_first=options.day_first,
         timezone=options.timezone,
         utc=bool(words.UTC.search(f"{date.name} {stamp.name}")),
     )
+    if timing.period and timing.period.step_s is None:
+        name = fold(table.names[timing.period.key])
+        timing = replace(timing, is_end=options.stamp == "end" if options.stamp else bool(words.END.search(name)))
     if timing.day_first is None:
         timing = replace(timing, day_first=settle_day_first(_dates(table, timing)))
     return (

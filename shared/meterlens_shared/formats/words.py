@@ -39,11 +39,11 @@ def _obis(quantity: str, tariff: str = r"\d") -> str:
 
 IMPORT = _words(
     rf"import\w* delivered del from_grid forward consum\w* usage used e\d {_obis('1')}",
-    "verbrauch bezug verbruik afname consomm soutir prelev forbru 正向 用电 下网 购电",
+    "verbrauch bezug verbruik afname consomm soutir prelev forbru 正向 用电 下网 购电 買電",
 )
 EXPORT = _words(
     rf"export\w* received rec to_grid reverse feed_in fed_in returned surplus b\d {_obis('2')}",
-    "einspeis uberschuss teruglever inject immess vertid excedent 反向 上网 送出",
+    "einspeis uberschuss teruglever injec immess vertid excedent 反向 上网 送出 売電",
 )
 GENERATION = _words(r"generat\w* produc\w* solar pv", "erzeug opwek 发电 光伏")
 NET = _words("net", "净")
@@ -79,10 +79,16 @@ TIME = _words(r"time\w* date\w* \w*time ts day start end from to epoch unix utc"
 START = _words(r"start\w* begin\w* from von van debut", "开始 起始")
 END = _words(r"end(?:s|ing|time|date|e)? to until stop finish bis tot fin", "结束 截止 终止")
 BOOKKEEPING = _words(
-    r"created updated modified issued? exported received inserted loaded billing", "创建 更新 入库 发布"
+    r"created updated revis\w* modified issued? exported received inserted loaded billing", "创建 更新 入库 发布"
 )
 UTC = re.compile(r"\b(?:utc|gmt)\b(?! \d)")
 PERIOD = _words(r"hour\w* hr he period\w* interval slot hh time hora ora stunde heure uur", "时段 小时 点")
+
+HOUR = _words(r"hour\w* hr he hora ora stunde heure uur", "小时")
+DURATION = re.compile(
+    r"(?:(?:duration|interval|length|period|时长|间隔) )*(?:in )?(?:(min(?:ute)?s|min|分钟)|s|secs?|seconds|秒)"
+)
+SERIAL = _words("serial msn", "资产编号")
 
 CHANNEL = re.compile(r"channel|(?:flow )?direction|flow|方向|通道")
 LABEL = _words(

@@ -60,8 +60,10 @@ def possible_orders(text: str) -> set[bool] | None:
     return {order for order in orders if read_written(text, order).has} or None
 
 
-def has_year_last(text: str) -> bool:
-    return bool(_DATES[1].match(_plain(text)))
+def open_date(text: str) -> tuple[str, str] | None:
+    """For a date whose order is open, such as 03/04/25: what is taken for its day and month, and for its year."""
+    match = _DATES[1].match(_plain(text))
+    return (match["first"] + match["mark"] + match["second"], match["year"]) if match else None
 
 
 def _days(parts: dict[str, str], day_first: bool | None) -> int:
