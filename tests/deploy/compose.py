@@ -41,6 +41,11 @@ class Compose:
         for name in self.parts:
             self.processes[name] = self.hosts[name].start(self._inside(name, self._command(name)), self.log(name))
 
+    def all_run(self):
+        ended = [name for name, process in self.processes.items() if process.poll() is not None]
+        assert not ended, f"These containers have ended: {ended}"
+        return True
+
     def log(self, name):
         return self.folder / f"{name}.log"
 

@@ -147,7 +147,7 @@ def check_logs(compose, secrets):
 def check_all(folder):
     secrets, compose = check_compose_file(folder), Compose(folder)
     compose.up()
-    wait_until(lambda: is_up("http://gateway:8000/readyz"), "every part to be ready")
+    wait_until(lambda: compose.all_run() and is_up("http://gateway:8000/readyz"), "every part to be ready")
     check_health(compose, [name for name in compose.services if name != "migrate"])
     assert [compose.execute(name, "id", "-u").strip() for name in ("gateway", "worker")] == ["10001"] * 2
     compose.execute("worker", "python3", "-c", IMPORT_ALL)
