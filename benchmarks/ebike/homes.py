@@ -89,7 +89,7 @@ def _charge_curves(path: Path) -> Iterator[np.ndarray]:
 
 def _windows(rng: np.random.Generator, watts: np.ndarray, shapes: list[Shape], unsent: int) -> Iterator[Digest]:
     """What the send rule sends. The changes within one step of the data fall at random within four seconds."""
-    rises = np.diff(watts.sum(axis=0), prepend=np.inf) >= send_rule.RISE_W
+    rises = np.diff(watts, prepend=np.inf).max(axis=0) >= send_rule.RISE_W
     running = np.array([shape.running for shape in shapes])
     for tick in np.flatnonzero(rises | (np.arange(TICKS) % HEARTBEAT_TICKS == 0)).tolist():
         at_s, now_w, offset = EPOCH_S + tick * STEP_S, watts[:, tick], int(rng.integers(LOOP))

@@ -24,5 +24,5 @@ def test_the_sender_takes_a_file_through_the_send_rule(client, tmp_path, monkeyp
     arguments = ["m", str(tmp_path / "samples"), "--key", "k", "--start", "2026-05-04T21:00:00+02:00"]
     lines = CliRunner().invoke(app, arguments, catch_exceptions=False).output.splitlines()
     assert [line.split()[-1] for line in lines[:-1]] == ["suspected", "cleared"]
-    assert lines[-1] == "Sent 13 windows out of 90 s of samples."
+    assert lines[-1] == "Sent 14 windows out of 90 s of samples."
     assert listed(client)[0]["onset"].startswith("2026-05-04T19:00:10")

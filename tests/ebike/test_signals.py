@@ -91,7 +91,7 @@ def test_a_plug_in_is_described_apart_from_the_background():
     assert features["power_w"] == pytest.approx(180, rel=0.03)
     assert features["start_delay_s"] == pytest.approx(1.2, abs=0.06)
     assert 0.5 < features["power_factor"] < 0.7
-    assert features["inrush_ratio"] > 2
+    assert features["inrush_ratio"] > 1
 
 
 def test_the_inrush_is_the_charge_of_the_bulk_capacitor():

@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from meterlens_ebike import recordings, service
 from meterlens_ebike.comtrade_files import read_comtrade
 from meterlens_ebike.desk.api import BACKGROUND, ROUTERS
+from meterlens_ebike.quiet_windows import MOST_BYTES, QuietWindows
 from meterlens_ebike.window_bodies import read_batch, read_recording, read_window
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Id, Page
@@ -51,12 +52,21 @@ def _batch_schema() -> dict[str, Any]:
     return schema
 
 
-@router.post("/meters/{meter_id}/windows", openapi_extra=_body(MeterWindow.model_json_schema()))
+def _query(schema: dict[str, Any]) -> dict[str, Any]:
+    """Describes a query that the route reads by itself."""
+    return {
+        "parameters": [{"name": name, "in": "query", "schema": each} for name, each in schema["properties"].items()]
+    }
+
+
+_WINDOW = _body(MeterWindow.model_json_schema()) | _query(BinaryWindow.model_json_schema())
+
+
+@router.post("/meters/{meter_id}/windows", openapi_extra=_WINDOW)
 async def post_window(
     caller: PostsWindows,
     platform: UsesPlatform,
     meter_id: Id,
-    query: Annotated[BinaryWindow, Query()],
     request: Request,
 ) -> WindowReceipt:
     """Takes 0.2 to 10 s of voltage and current, as JSON or as little-endian int16 pairs with the query parameters.
@@ -64,9 +74,15 @@ async def post_window(
     Windows may be late, repeated or out of order. An alert is stored before this answers.
     """
     body, content_type = await request.body(), request.headers.get("content-type", "")
-    return await run_in_threadpool(
-        lambda: service.take_window(platform, meter_id, *read_window(body, content_type, query))
-    )
+    query = request.scope["query_string"]
+    if len(body) > MOST_BYTES:
+        phase, window = await run_in_threadpool(read_window, body, content_type, query)
+    else:
+        phase, window = read_window(body, content_type, query)
+        quiet: QuietWindows = request.app.state.quiet_windows
+        if receipt := await quiet.take(meter_id, phase, window):
+            return receipt
+    return await run_in_threadpool(service.take_window, platform, meter_id, phase, window)
 
 
 @router.post("/windows", openapi_extra=_body(_batch_schema(), binary=False))
@@ -118,4 +134,8 @@ def train_ebike_monitor(caller: WritesModels, platform: UsesPlatform, request: E
 
 
 def create_app(platform: Platform) -> FastAPI:
-    return service_app(platform, service.MODELS, [router, *ROUTERS], body_limits=BODY_LIMITS, background=BACKGROUND)
+    quiet = QuietWindows(platform)
+    background = [*BACKGROUND, quiet.close_at_end]
+    app = service_app(platform, service.MODELS, [router, *ROUTERS], body_limits=BODY_LIMITS, background=background)
+    app.state.quiet_windows = quiet
+    return app

@@ -24,6 +24,7 @@ _BURST_REACH_S = LONGEST_DELAY_S + LOOKS_S[-1] + 1
 _SAME_PLUG_IN_S = 4.0
 _CUT_CYCLE_S = 0.1  # a window also completes the cycle in which it starts
 _SEARCH_EVERY_S = 170.0
+_SURE_SCORE = 0.6  # below it a load has to creep, not only hold steady, to be confirmed
 _MOST_TRACKS = 8
 
 Lessons = Callable[[], Sequence[Lesson]]
@@ -141,6 +142,7 @@ def _judge(
         floor=floor,
         others=others,
         score=score,
+        sure_start=bool(verdict) or score > _SURE_SCORE,
         influences=dict(zip(FEATURES, classifier.influences(row).tolist(), strict=True)),
     )
 
@@ -194,11 +196,11 @@ def _confirm(state: PhaseState, track: Track) -> None:
         return assess(track.template, history.between(start_s, now_s), before, least_s)
 
     watched_s, whole = now_s - settled_s, since(settled_s, CREEP_S)
-    if (track.plug_in_seen and (whole.creeping or (whole.steady and watched_s >= STEADY_S))) or (watched_s >= LONG_CREEP_S and whole.creeping and history.span_s >= LONG_CREEP_S):
-        is_confirmed = True
-    else:
-        is_confirmed = since(max(settled_s, now_s - EXACT_CREEP_S - 120), EXACT_CREEP_S).creep_fit > 0.99
-    if is_confirmed:
+    by_start = track.plug_in_seen and whole.creeping
+    by_steadiness = track.sure_start and whole.steady and watched_s >= STEADY_S
+    by_creep = whole.creep_fit > 0.98 and min(watched_s, history.span_s) >= LONG_CREEP_S
+    lately_s = max(settled_s, now_s - EXACT_CREEP_S - 120)
+    if by_start or by_steadiness or by_creep or since(lately_s, EXACT_CREEP_S).creep_fit > 0.995:
         track.stage, track.confirmed_s = "confirmed", now_s
     elif whole.wandering and watched_s >= STEADY_S:
         track.close(now_s)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from meterlens_ebike.cusum import find_changes
-from meterlens_ebike.signatures import BINS, MAX_CHARGER_W, MIN_CHARGER_W, size, typical, watts
+from meterlens_ebike.signatures import BINS, MAX_CHARGER_W, MIN_CHARGER_W, is_distorted, size, split, typical, watts
 from meterlens_ebike.windows import Digest
 
 # A real supply took 1 s from inrush to load, so the paper's 1 s is too soon. Later looks catch slower starts.
 LOOKS_S = (2.9, 3.8, 5.3, 8.0)
 LONGEST_DELAY_S = 3.0
 PLATEAU_CYCLES = 25
-_CLOSEST_RISES_S = 0.3
+_CLOSEST_RISES_S = 0.2
+_SETTLING_CYCLES = 5  # a change begins to show before it happens
 
 
 @dataclass(frozen=True)
@@ -84,20 +85,27 @@ def _looks(burst: Burst, rise: int, changes: list[int], since_s: float) -> Itera
     ends = [int(end) for end in times_s.searchsorted(times_s[rise] + np.array(LOOKS_S)) if end < len(times_s)]
     if times_s[ends[-1]] < since_s:
         return
-    before = _plateau(cycles, rise)
+    settled = max((cycle + _SETTLING_CYCLES for cycle in changes if cycle + 10 <= rise), default=0)
+    before = typical(cycles[max(settled, rise - PLATEAU_CYCLES) : rise])
     interruptions = [cycle for cycle in changes if rise + PLATEAU_CYCLES <= cycle < ends[0]]
     seen = np.zeros(BINS)
-    for end in ends + interruptions[:4]:
+    for end in interruptions[:4] + ends:
         after, cut_short = _plateau(cycles, end), end < ends[0]
         step = after - before
         if not MIN_CHARGER_W <= watts(step) <= MAX_CHARGER_W or size(step - seen) < 0.05 * size(step):
             continue
-        if cut_short and size(_plateau(cycles, end + PLATEAU_CYCLES + 5) - after) < 0.3 * size(step):
+        if cut_short and not _is_another_load(_plateau(cycles, end + PLATEAU_CYCLES + 5) - after, step):
             continue
         seen = step
         if times_s[max(end, ends[0])] >= since_s:
             part = Burst(times_s[first:end], cycles[first:end], burst.volts)
             yield Event(part, rise - first, before, after, cut_short)
+
+
+def _is_another_load(change: np.ndarray, step: np.ndarray) -> bool:
+    """Rather than noise, or the next stage of a rectifier's soft start."""
+    along, across = split(change, step)
+    return size(change) > 0.3 * size(step) and not (is_distorted(step) and across < 0.45 * along)
 
 
 def _plateau(cycles: np.ndarray, end: int) -> np.ndarray:

@@ -17,6 +17,10 @@ from meterlens_shared.store.tables.alerts import alerts
 _MOST_GUESSES = 30
 
 
+def has_alerted(connection: Connection, meter_id: str) -> bool:
+    return connection.scalar(select(alerts.c.id).filter_by(meter_id=meter_id).limit(1)) is not None
+
+
 def meter_lessons(platform: Platform, meter_id: str, at_s: float) -> list[Lesson]:
     """From the time of whoever had the meter at `at_s`: the next customer has other appliances."""
     with platform.records.read() as connection:

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def mic(x: np.ndarray, y: np.ndarray, exponent: float = 0.6, clumps_per_column: int = 5) -> float:
+def mic(x: np.ndarray, y: np.ndarray, exponent: float = 0.6, clumps_per_column: int = 15) -> float:
     """From 0 for unrelated values to 1 for any noiseless function.
 
     It is the highest mutual information over grids of at most n^`exponent` cells, each over the log of the grid's

@@ -28,10 +28,10 @@ def semi_supervised_fisher_scores(labelled: np.ndarray, unlabelled: np.ndarray, 
 
 
 def redundancies(samples: np.ndarray) -> np.ndarray:
-    """The MIC between each pair of columns."""
+    """The MIC between each pair of columns, on a coarse grid that is several times as quick."""
     matrix = np.eye(samples.shape[1])
     for first, second in combinations(range(len(matrix)), 2):
-        matrix[first, second] = matrix[second, first] = mic(samples[:, first], samples[:, second])
+        matrix[first, second] = matrix[second, first] = mic(samples[:, first], samples[:, second], clumps_per_column=5)
     return matrix
 
 

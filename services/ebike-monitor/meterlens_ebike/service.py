@@ -7,6 +7,7 @@ leaves it once the desk has stored it: after a failure in between, the meter's n
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,13 +16,13 @@ from meterlens_ebike.desk.recording import open_alerts, record
 from meterlens_ebike.desk.silence import note_heard
 from meterlens_ebike.detector import observe
 from meterlens_ebike.findings import as_finding, track_id
-from meterlens_ebike.lessons import meter_lessons
+from meterlens_ebike.lessons import has_alerted, meter_lessons
 from meterlens_ebike.model import SHIPPED, Model
 from meterlens_ebike.state import MeterState, track_from_json
 from meterlens_ebike.state_store import change_state
 from meterlens_ebike.tracking import Track
 from meterlens_ebike.window_bodies import as_window
-from meterlens_ebike.windows import Window, digest
+from meterlens_ebike.windows import Digest, Window, digest
 from meterlens_shared.errors import InvalidInput, NotFound, TooLarge
 from meterlens_shared.failures import as_problem
 from meterlens_shared.models import Live, Models
@@ -37,21 +38,32 @@ _REPORT_EVERY_S = 55  # of the windows' time, while an alert's state stays the s
 _RECONCILE_EVERY_S = 3600
 
 
+def checked_digest(window: Window) -> Digest:
+    if window.start_s > time.time() + MOST_AHEAD_S:
+        raise InvalidInput("`start` is more than an hour in the future. Check the meter's clock and its UTC offset.")
+    return digest(window)
+
+
+def must_reconcile(state: MeterState) -> bool:
+    return bool(state.open_tracks()) or time.time() - state.reconciled_s > _RECONCILE_EVERY_S
+
+
 def take_window(
     platform: Platform, meter_id: str, phase: str | None, window: Window, live: Live[Model] | None = None
 ) -> WindowReceipt:
-    if window.start_s > time.time() + MOST_AHEAD_S:
-        raise InvalidInput("`start` is more than an hour in the future. Check the meter's clock and its UTC offset.")
-    part, live = digest(window), live or MODELS.live(platform)
+    part, live = checked_digest(window), live or MODELS.live(platform)
+
+    lessons = cache(lambda: meter_lessons(platform, meter_id, part.start_s))
 
     def take(state: MeterState) -> tuple[MeterState, list[Track]]:
-        if state.open_tracks() or time.time() - state.reconciled_s > _RECONCILE_EVERY_S:
+        if must_reconcile(state):
             _reconcile(platform, meter_id, state)
-        tracks = observe(state.phase(phase), part, live.model, lambda: meter_lessons(platform, meter_id, part.start_s))
+        tracks = observe(state.phase(phase), part, live.model, lessons if state.has_alerted else tuple)
         for track in tracks:
             if track.stage != track.reported_stage or track.last_s - track.reported_s >= _REPORT_EVERY_S:
                 track.phase, track.reported_stage, track.reported_s = phase, track.stage, track.last_s
                 state.outbox[track_id(meter_id, track)] = replace(track)
+                state.has_alerted = True
         return state, state.open_tracks()
 
     state, tracks = change_state(platform.redis, meter_id, take)
@@ -96,7 +108,7 @@ def _reconcile(platform: Platform, meter_id: str, state: MeterState) -> None:
     with platform.records.read() as connection:
         if time.time() - state.reconciled_s > _RECONCILE_EVERY_S:
             get_meter(connection, meter_id)
-            state.reconciled_s = time.time()
+            state.reconciled_s, state.has_alerted = time.time(), has_alerted(connection, meter_id) or bool(state.outbox)
         stored = {row["id"]: row for row in open_alerts(connection, meter_id)}
     for track in state.open_tracks():
         name = track_id(meter_id, track)

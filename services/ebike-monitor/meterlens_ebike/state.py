@@ -47,6 +47,7 @@ class MeterState:
     phases: dict[str, PhaseState] = field(default_factory=dict)
     outbox: dict[str, Track] = field(default_factory=dict)  # by alert id: what the store may not have yet
     reconciled_s: float = 0.0  # when it was last held against the store, on the server's clock
+    has_alerted: bool = False  # if not, there can be no verdict to look up
 
     def phase(self, name: str | None) -> PhaseState:
         """A meter that names no phase has one."""
@@ -70,7 +71,9 @@ def encode(state: MeterState) -> bytes:
         phases[name] = (recent, len(phase.history), [getattr(phase, each) for each in _PLAIN_FIELDS])
         arrays.append(phase.history.rows.tobytes())
         arrays += [each.tobytes() for part in phase.recent for each in (part.edges.cycles, part.cycles)]
-    header = orjson.dumps((state.reconciled_s, state.outbox, phases), option=orjson.OPT_SERIALIZE_NUMPY)
+    header = orjson.dumps(
+        (state.reconciled_s, state.has_alerted, state.outbox, phases), option=orjson.OPT_SERIALIZE_NUMPY
+    )
     return b"".join((_FORMAT, len(header).to_bytes(4), header, *arrays))
 
 
@@ -79,8 +82,8 @@ def decode(data: bytes) -> MeterState:
     if data[:1] != _FORMAT:
         return MeterState()
     offset = _HEADER_END + int.from_bytes(data[1:_HEADER_END])
-    reconciled_s, outbox, phases = orjson.loads(data[_HEADER_END:offset])
-    state = MeterState({}, {name: track_from_json(track) for name, track in outbox.items()}, reconciled_s)
+    reconciled_s, has_alerted, outbox, phases = orjson.loads(data[_HEADER_END:offset])
+    state = MeterState({}, {name: track_from_json(track) for name, track in outbox.items()}, reconciled_s, has_alerted)
     for name, (recent, history_rows, plain) in phases.items():
         rows = np.frombuffer(data, np.float64, history_rows * COLUMNS, offset).reshape(-1, COLUMNS)
         offset += rows.nbytes

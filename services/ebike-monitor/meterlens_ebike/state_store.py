@@ -15,17 +15,26 @@ from meterlens_shared.platform import meter_state_key
 Result = TypeVar("Result")
 
 KEPT_S = 7 * 86_400  # after a meter's last window
-_FIELD, _STAMP_BYTES, _MOST_TRIES = "ebike", 8, 50
-_SWAP = f"""
-if (redis.call('HGET', KEYS[1], '{_FIELD}') or ''):sub(1, {_STAMP_BYTES}) ~= ARGV[1] then return 0 end
-redis.call('HSET', KEYS[1], '{_FIELD}', ARGV[2])
+FIELD, _STAMP_BYTES, _MOST_TRIES = "ebike", 8, 50
+SWAP = f"""
+if (redis.call('HGET', KEYS[1], '{FIELD}') or ''):sub(1, {_STAMP_BYTES}) ~= ARGV[1] then return 0 end
+redis.call('HSET', KEYS[1], '{FIELD}', ARGV[2])
 return redis.call('EXPIRE', KEYS[1], {KEPT_S})
 """
 
 
 @cache
 def _swap() -> Script:
-    return Script(None, _SWAP.encode())  # type: ignore[arg-type]
+    return Script(None, SWAP.encode())  # type: ignore[arg-type]
+
+
+def unstamped(stored: bytes) -> MeterState:
+    return decode(stored[_STAMP_BYTES:])
+
+
+def swap_arguments(stored: bytes, state: MeterState) -> list[bytes]:
+    """For `SWAP`, which saves `state` only if `stored` is still there."""
+    return [stored[:_STAMP_BYTES], secrets.token_bytes(_STAMP_BYTES) + encode(state)]
 
 
 def change_state(redis: Redis, meter_id: str, change: Callable[[MeterState], Result]) -> Result:
@@ -35,9 +44,9 @@ def change_state(redis: Redis, meter_id: str, change: Callable[[MeterState], Res
     """
     key = meter_state_key(meter_id)
     for _ in range(_MOST_TRIES):
-        stored: Any = redis.hget(key, _FIELD) or b""
-        state = decode(stored[_STAMP_BYTES:])
+        stored: Any = redis.hget(key, FIELD) or b""
+        state = unstamped(stored)
         result = change(state)
-        if _swap()([key], [stored[:_STAMP_BYTES], secrets.token_bytes(_STAMP_BYTES) + encode(state)], redis):
+        if _swap()([key], swap_arguments(stored, state), redis):
             return result
     raise Unavailable("Too many of this meter's windows are arriving at once. Send this one again.")

@@ -53,12 +53,13 @@ def assess(template: np.ndarray, during: History, before: History, least_s: floa
     steady = moved.sum() <= max(1, 0.1 * len(own))
 
     clean = surprise <= noise
-    exact = (np.abs(own) > 5 * noise) & (across < 0.15 * np.abs(along)) & moved
+    # With correction a charger has nearly a heater's shape, so only a very close match is its own.
+    exact = (np.abs(own) > 5 * noise) & (across < (0.15 if is_distorted(template) else 0.02) * np.abs(along))
     return Steadiness(
         steady=bool(steady),
         flat=bool(steady and (surprise <= CALM / 2).mean() >= 0.9),
-        creep_fit=_creep_fit(intervals_s[clean], own[clean]) if steady and clean.mean() >= 0.75 else 0.0,
-        wandering=bool(is_distorted(template) and exact.mean() > 0.5),
+        creep_fit=_creep_fit(intervals_s[clean], own[clean]) if steady and clean.mean() >= 0.85 else 0.0,
+        wandering=bool(noise < NOISIEST and exact.mean() > 0.5),
     )
 
 

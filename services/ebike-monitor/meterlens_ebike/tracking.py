@@ -19,7 +19,9 @@ Stage = Literal["muted", "suspected", "confirmed", "cleared", "ended"]
 SETTLING_S = 60.0  # the longest soft start
 SILENCE_S = 600.0
 OFF_LEVEL, OFF_FOR_S = 0.15, 150.0
-LOW_LEVEL, LOW_FOR_S = 0.5, 7200.0  # no taper lasts this long, so what is left is another load
+# A taper that has sunk this low is over within this time, so what is then left is another load.
+LOW_LEVEL, LOW_FOR_S = 0.5, 7200.0
+FAINT_LEVEL, FAINT_FOR_S = 0.3, 1800.0
 _HIGHEST_LEVEL = 1.25  # a battery's voltage rises by about a quarter as it fills
 _FASTEST_RISE_PER_S = 0.002 / 60
 _MOST_CURVE_POINTS = 120
@@ -42,9 +44,11 @@ class Track:
     floor: np.ndarray  # the same, when the home was at its quietest
     others: np.ndarray  # the sum of outer products of other loads' changes
     score: float | None = None
+    sure_start: bool = False
     influences: dict[str, float] = field(default_factory=dict)
     level: float = 1.0
     off_since_s: float | None = None
+    faint_since_s: float | None = None
     low_since_s: float | None = None
     energy_wh: float = 0.0
     curve: list[tuple[float, float]] = field(default_factory=list)  # times and watts
@@ -152,7 +156,8 @@ def _switch_off_misfit(track: Track, change: np.ndarray) -> float:
     along, across = split(change, track.template)
     if track.level < OFF_LEVEL or along > -OFF_LEVEL:
         return np.inf
-    return max(abs(along + track.level) / 0.12, across / 0.25) / track.level
+    tolerance = 0.25 if is_distorted(track.template) else 0.12
+    return max(abs(along + track.level) / tolerance, across / 0.25) / track.level
 
 
 def _ceiling(template: np.ndarray, signature: np.ndarray, lowest_w: float) -> float:
@@ -175,7 +180,10 @@ def _update(track: Track, at_s: float, level: float, certain: bool) -> None:
     highest = 1.02 + (at_s - track.onset_s) * _FASTEST_RISE_PER_S if track.stage == "confirmed" else np.inf
     track.level, track.off_since_s = min(level, highest, _HIGHEST_LEVEL), None
     track.low_since_s = (track.low_since_s or at_s) if level < LOW_LEVEL else None
-    if at_s - (track.low_since_s or at_s) >= LOW_FOR_S:
+    track.faint_since_s = (track.faint_since_s or at_s) if level < FAINT_LEVEL else None
+    if track.faint_since_s and at_s - track.faint_since_s >= FAINT_FOR_S:
+        _stop(track, track.faint_since_s)
+    elif track.low_since_s and at_s - track.low_since_s >= LOW_FOR_S:
         _stop(track, at_s)
 
 

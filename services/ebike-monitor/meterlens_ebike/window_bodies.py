@@ -1,6 +1,7 @@
 """Windows out of request bodies, which are binary or JSON."""
 
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 import numpy as np
 from pydantic import ValidationError
@@ -23,8 +24,12 @@ class _Recorded(Waveform):
     phase: str | None = None
 
 
-def read_window(body: bytes, content_type: str, query: BinaryWindow) -> tuple[str | None, Window]:
-    """The phase and the window."""
+def read_window(body: bytes, content_type: str, query_string: bytes) -> tuple[str | None, Window]:
+    """The phase and the window. The query is read here, since FastAPI took a tenth of a window's time over it."""
+    try:
+        query = BinaryWindow.model_validate(dict(parse_qsl(query_string.decode("latin-1"), keep_blank_values=True)))
+    except ValidationError as error:
+        raise InvalidInput(describe_faults(error.errors(include_input=False))) from error
     if _is_json(content_type):
         sent = _validated(MeterWindow, body)
         return sent.phase or query.phase, as_window(sent, sent.start.timestamp())

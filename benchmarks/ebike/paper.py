@@ -1,0 +1,137 @@
+"""The experiments of Shi et al. (2021): python -m benchmarks.ebike.paper DATA
+
+Everything is fitted on the product's simulator. It is tested on the data's SIMULATED chargers and on real
+appliances, each switched on over two real ones.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from benchmarks.ebike.real_loads import LOOP, read_shapes
+from meterlens_ebike.examples import Example, simulate
+from meterlens_ebike.features import PAPER_FEATURES
+from meterlens_ebike.model import FOREST, SHIPPED, Model
+from meterlens_ebike.ocsvm import Vote, compress
+from meterlens_ebike.selection import fisher_scores, semi_supervised_fisher_scores
+from meterlens_ebike.simulator import loads, scenes
+from meterlens_ebike.training import fit_vote, paper_samples, rank
+from meterlens_ebike.windows import condense, digest
+from meterlens_shared.model_archive import unpack_model
+
+SCENES, ROUNDS, UNFAMILIAR_CHARGERS = 1500, 30, 10
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |")
+
+
+def recorded_examples(folder: Path, rng: np.random.Generator) -> list[Example]:
+    chargers, starts, steady = (
+        [shape for shapes in read_shapes(folder, name).values() for shape in shapes]
+        for name in ("simulated_chargers", "switch_on", "steady")
+    )
+    examples = []
+    for number, load in enumerate([*chargers * 3, *starts * 3, *steady]):
+        cycles = sum(each.power_w * each.cycles(400, False, rng.integers(LOOP)) for each in rng.choice(steady, 2))
+        cycles[100:] += load.power_w * load.cycles(300, True)
+        examples.append(Example(number < 3 * len(chargers), [condense(0, 8, 50, 230, cycles)]))
+    return examples
+
+
+def accuracy(flagged_chargers: np.ndarray, flagged_others: np.ndarray) -> tuple[float, float, float]:
+    """Accuracy, recall and the false positive rate."""
+    right = np.concatenate((flagged_chargers, ~flagged_others))
+    return float(right.mean()), float(flagged_chargers.mean()), float(flagged_others.mean())
+
+
+def vote_accuracy(vote: Vote, test: tuple[np.ndarray, np.ndarray]) -> tuple[float, float, float]:
+    return accuracy(*(vote.scores(rows) > 0.5 for rows in test))
+
+
+def selection(training: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray]) -> None:
+    kinds = (fisher_scores, semi_supervised_fisher_scores)
+    scores = [kind(*map(compress, training)).tolist() for kind in kinds]
+    rankings = [rank(*training, kind) for kind in kinds]
+    rows = (
+        (count, f"`{PAPER_FEATURES[column]}`", scores[0][column], scores[1][column])
+        + tuple(vote_accuracy(Vote.fit(training[0], ranking[:count]), test)[0] for ranking in rankings)
+        for count, column in enumerate(rankings[1], 1)
+    )
+    header = (
+        "Rank",
+        "Feature",
+        "Standard Fisher",
+        "Semi-supervised",
+        "Accuracy, standard",
+        "Accuracy, semi-supervised",
+    )
+    print_table("Features, and the vote's accuracy with that many under each ranking", header, rows)
+
+
+def baselines(simulated: list[Example], recorded: list[Example]) -> None:
+    training, test = paper_samples(simulated), paper_samples(recorded)
+    vote = fit_vote(simulated, [1] * len(simulated))
+    rows = [(f"One-class vote, {len(vote.columns)} features", *vote_accuracy(vote, test))]
+    samples, labels = compress(np.vstack(training)), np.repeat((True, False), [len(part) for part in training])
+    network = MLPClassifier((16,), learning_rate_init=0.01, max_iter=2000, random_state=0)
+    for name, classifier in (("Two-class SVM", SVC()), ("Neural network, 16 units", network)):
+        fitted = make_pipeline(StandardScaler(), classifier).fit(samples[:, vote.columns], labels)
+        flagged = (fitted.predict(compress(part)[:, vote.columns]) for part in test)
+        rows.append((f"{name}, the same features", *accuracy(*flagged)))
+    forest = Model.from_files(FOREST, unpack_model(SHIPPED.read_bytes()).files).classifier
+    rows.append(("The shipped forest", *accuracy(*(np.array([forest.score(row) > 0.5 for row in p]) for p in test))))
+    title = f"Classifiers, on {len(test[0])} charger events and {len(test[1])} others of a charger's size"
+    print_table(title, ("Classifier", "Accuracy", "Recall", "False positives"), rows)
+
+
+def plug_ins_of_one_charger(rng: np.random.Generator, count: int) -> np.ndarray:
+    """A charger with power-factor correction, at any point of the cycle and of the battery's charge."""
+    supply = scenes.random_supply(rng)
+    backgrounds = [scenes.random_background(rng, supply) for _ in range(10)]
+    design, delay_s = loads.power_supply(rng, supply, rng.uniform(100, 350), pfc=True), rng.uniform(0.3, 1.5)
+    examples = []
+    for _ in range(count):
+        ramp = ((np.arange(loads.CYCLES) / supply.mains_hz - delay_s * rng.uniform(0.9, 1.1)) / 0.3).clip(0, 1)
+        load = replace(design, inrush=design.inrush * rng.uniform(0.5, 1)).load(ramp * rng.uniform(0.9, 1), True)
+        examples.append(Example(True, [digest(w) for w in scenes.random_burst(rng, supply, load, backgrounds)]))
+    return paper_samples(examples)[0]
+
+
+def learning(training: tuple[np.ndarray, np.ndarray], others: np.ndarray, rng: np.random.Generator) -> None:
+    """As in the paper: 70 chargers to start with, 9 features, then 30 plug-ins of one more, tested on 30 others."""
+    plain = training[0][training[0][:, PAPER_FEATURES.index("thd")] > 0.6][:70]
+    start = Vote.fit(plain, rank(plain, training[1])[:9])
+    results = np.zeros((ROUNDS + 1, 4))
+    for _ in range(UNFAMILIAR_CHARGERS):
+        plug_ins = plug_ins_of_one_charger(rng, 2 * ROUNDS + 10)
+        test, by_guess, by_verdict = (plug_ins[ROUNDS : 2 * ROUNDS], others), start, start
+        for number in range(ROUNDS + 1):
+            results[number] += [*vote_accuracy(by_guess, test)[1:], *vote_accuracy(by_verdict, test)[1:]]
+            by_guess = by_guess.learn(plug_ins[number]) if by_guess.score(plug_ins[number]) > 0.5 else by_guess
+            by_verdict = by_verdict.learn(plug_ins[number])
+    header = ("Round", "Own guesses: recall", "false positives", "Told the truth: recall", "false positives")
+    rows = ((number, *(results[number] / UNFAMILIAR_CHARGERS).tolist()) for number in (0, 1, 2, 5, 10, 20, 30))
+    print_table(f"Learning a charger with PFC after only plain ones, mean of {UNFAMILIAR_CHARGERS}", header, rows)
+
+
+def main(data: Path) -> None:
+    rng = np.random.default_rng(0)
+    simulated, recorded = list(simulate(SCENES, seed=0)), recorded_examples(data / "ebike", rng)
+    training, test = paper_samples(simulated), paper_samples(recorded)
+    selection(training, test)
+    baselines(simulated, recorded)
+    learning(training, test[1], rng)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
