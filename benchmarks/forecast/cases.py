@@ -83,7 +83,7 @@ def data_sets(data: Path) -> Iterator[tuple[str, list[Case], list[Case]]]:
     yield (
         "Offices",
         [case for series in offices for case in cases_after(series, OFFICE_DAYS, 90)],
-        [case for series in offices for case in cases_after(series, OFFICE_HOUR_DAYS, 7)],
+        [case for series in offices for case in cases_after(series, OFFICE_HOUR_DAYS[::3], 7)],
     )
     for name, (folder, origins) in ORIGINS.items():
         chosen = pl.int_range(pl.len()) % (pl.len() // LONDON_HOMES) == 0 if name == "London" else None

@@ -6,7 +6,7 @@ import torch
 from meterlens_forecast.gbdt import six_features
 from meterlens_forecast.history import History
 
-WINDOW_DAYS, UNITS, STEPS, BATCH, RATE = 7, 32, 200, 64, 0.01
+WINDOW_DAYS, UNITS, STEPS, BATCH, RATE = 7, 32, 150, 64, 0.01
 
 
 class Lstm:

@@ -15,10 +15,11 @@ from benchmarks.forecast.data import read_set, whole_history
 from meterlens_forecast.fitting import fit_pooled
 from meterlens_forecast.history import History, Load
 from meterlens_forecast.pooled import SHIPPED, Pooled
+from meterlens_forecast.regression import DailyRegression
 from meterlens_shared.model_archive import pack_model
 
 SEED = 0
-TOTALS_PER_SITE, SPIKY_SHARE = 8, 0.15
+TOTALS_PER_SITE, STEADY_SHARE, SPIKY_SHARE = 8, 0.3, 0.2
 
 
 def _totals(histories: list[History], rng: np.random.Generator) -> Iterator[History]:
@@ -28,6 +29,16 @@ def _totals(histories: list[History], rng: np.random.Generator) -> Iterator[Hist
     for _ in range(TOTALS_PER_SITE if len(whole) >= 10 else 0):
         loads = [whole[i].load for i in rng.choice(len(whole), rng.integers(4, len(whole)), replace=False)]
         yield replace(whole[0], load=Load(sum(load.kw for load in loads), sum(load.hourly_kw for load in loads)))
+
+
+def _steady(history: History, rng: np.random.Generator) -> History:
+    """A building with no terms and no drift: its own regression, plus its misses with the slow part taken out."""
+    load = history.load
+    miss = load.kw - DailyRegression(history).fit(1000).kw[: len(load.kw)]
+    half = int(rng.integers(3, 20))
+    drift = np.convolve(np.pad(np.nan_to_num(miss), half, "reflect"), np.ones(2 * half + 1) / (2 * half + 1), "valid")
+    factor = np.clip(1 - rng.uniform(0.8, 1) * drift / np.maximum(load.kw, 1e-9), 0.2, 5)
+    return replace(history, load=Load(load.kw * factor, load.hourly_kw * factor[:, None]))
 
 
 def _spiky(history: History, rng: np.random.Generator) -> History:
@@ -45,8 +56,9 @@ def train(sites: list[list[History]]) -> Pooled:
     rng = np.random.default_rng(SEED)
     buildings = [history for site in sites for history in site]
     totals = [total for site in sites for total in _totals(site, rng)]
-    spiky = [_spiky(history, rng) for history in buildings if rng.random() < SPIKY_SHARE]
-    return fit_pooled(buildings + totals + spiky, SEED, None, lambda _: None)
+    steady = [_steady(history, rng) for history in buildings + totals if rng.random() < STEADY_SHARE]
+    spiky = [_spiky(history, rng) for history in buildings + steady if rng.random() < SPIKY_SHARE]
+    return fit_pooled(buildings + totals + steady + spiky, SEED, None, lambda _: None)
 
 
 def training_sites(data: Path) -> dict[str, list[History]]:

@@ -78,3 +78,10 @@ def test_weekends_at_exactly_zero_are_not_a_fault(platform, client):
     reply = ask(client)
     assert fallbacks(reply) == {"no_temperature"}
     assert column(reply)[:7] == pytest.approx([300] * 5 + [0] * 2, abs=12)
+
+
+def test_export_that_stopped_arriving_is_left_out_and_not_taken_as_zero(platform, client):
+    add_meter(platform, "m", READINGS, without("2024-03-01", "2024-06-03"))
+    reply = ask(client)
+    assert ("export_left_out" in fallbacks(reply), reply["items"][0]["start"][:10]) == (True, "2024-06-03")
+    assert column(reply)[:7] == pytest.approx(WEEK, rel=0.07)

@@ -83,3 +83,10 @@ def test_closure_days_are_stored_and_forecast_as_days_off(each_platform):
         assert_problem(client.put(url, json={"days": []}, headers=as_caller("forecasts:read")), 403, "forbidden")
         client.put(url, json={"days": []})
         np.testing.assert_array_equal(column(ask(client)), before)
+
+
+@pytest.mark.parametrize("country", ["BD", "DE", "IL", "IN", "IR", "JP", "NP", "RU", "VN"])
+def test_a_holiday_is_like_a_day_of_the_country_s_own_weekend(country):
+    days = calendar(day_number(date(2024, 1, 1)), day_number(date(2025, 1, 1)), country, None)
+    assert 50 <= days.off.sum() <= 150
+    assert set(days.like[days.kind == Kind.HOLIDAY]) <= set(days.weekday[days.kind == Kind.WEEKEND])

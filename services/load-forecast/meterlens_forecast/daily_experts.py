@@ -71,6 +71,7 @@ def daily_panel(history: History, regression: DailyRegression, responses: list[R
         np.maximum(felt_c[past].min() - felt_c[days], 0) / 5,
         np.log(type_error[off[days]] / error),
         *(np.log((_change(miss_by_day, lag, error) + floor) / error) for lag in (1, 7, 28)),
+        np.log((np.abs(np.convolve(miss, np.full(7, 1 / 7), "valid")).mean() + floor) / error) + 0.5,
         np.log((np.abs(miss[-14:]).mean() + floor) / error),
         np.log((np.abs(y - short.kw[past])[-28:].mean() + floor) / error),
         np.arcsinh(np.mean((miss / (np.abs(miss).mean() + floor)) ** 3) / 4),

@@ -14,8 +14,8 @@ from meterlens_forecast.pooled import Experts
 from meterlens_forecast.temperature import Weather
 
 LEAST_TRAINING_DAYS = 21
-# The shares of replays that start within a day, that keep only a short history, and that have no weather.
-MID_DAY_SHARE, SHORT_SHARE, NO_WEATHER_SHARE = 0.25, 0.15, 0.12
+# The shares of replays that start within a day, keep only a short history, lose weeks of it, or have no weather.
+MID_DAY_SHARE, SHORT_SHARE, GAP_SHARE, NO_WEATHER_SHARE = 0.25, 0.15, 0.08, 0.2
 DAYS_PER_REPLAY, HOURS_KEPT_SHARE = 40, 0.4
 FIRST_DAY_WEIGHT = 1.5  # Most is to be learned there, where the latest hours still tell.
 
@@ -34,6 +34,8 @@ def replays(history: History, count: int, rng: np.random.Generator) -> Iterator[
         load = history.load.before(origin, int(rng.integers(24)) if rng.random() < MID_DAY_SHARE else 0)
         if rng.random() < SHORT_SHARE:
             load = load.without(np.arange(len(load.kw)) < origin - rng.integers(8, 70))
+        if rng.random() < GAP_SHARE:
+            load = load.without((len(load.kw) - np.arange(len(load.kw))) % rng.integers(30, 120) > rng.integers(10, 40))
         weather = Weather.none(len(history.calendar.day)) if rng.random() < NO_WEATHER_SHARE else history.weather
         if np.isfinite(load.kw).sum() >= LEAST_DAYS:
             clean = cleaned(replace(history, load=load))

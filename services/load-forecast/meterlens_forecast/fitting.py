@@ -26,9 +26,9 @@ class Recipe:
     decay: float
 
 
-DAILY, HOURLY = Recipe(4, (64, 64), 2500, 2.0), Recipe(3, (128, 64), 6000, 0.5)
+DAILY, HOURLY = Recipe(4, (64, 64), 2500, 2.0), Recipe(3, (128, 64), 5000, 0.5)
 RATE, ONWARD_RATE, ONWARD_PASSES = 3e-3, 5e-4, 3
-REPLAYS_PER_METER, SCORED_REPLAYS_PER_METER = 40, 6
+REPLAYS_PER_METER, SCORED_REPLAYS_PER_METER = 32, 6
 LEVEL, MONTH_DAYS = 0.8, 30
 
 
@@ -90,7 +90,8 @@ def fit_pooled(histories: Sequence[History], seed: int, start: Pooled | None, pr
 
 def evaluate(model: Pooled, histories: Sequence[History], seed: int) -> dict[str, float]:
     """Up to 90 days and a week of hours, from random origins. Errors are medians over meters, in percent."""
-    rng, found = np.random.default_rng(seed), {}
+    rng = np.random.default_rng(seed)
+    found: dict[str, list] = {}
     for history in histories:
         rows: dict[str, list[np.ndarray]] = {"daily": [], "hourly": []}
         for replay in replays(history, SCORED_REPLAYS_PER_METER, rng):

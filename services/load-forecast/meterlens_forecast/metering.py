@@ -23,6 +23,7 @@ class Metered:
     day_kw: np.ndarray
     hour_share: np.ndarray
     day_share: np.ndarray
+    export_left_out: bool = False
 
     def end_s(self, frame: Frame) -> int | None:
         """The end of the last hour or day that is known."""
@@ -52,6 +53,7 @@ def metered(readings: Intervals, frame: Frame) -> Metered:
     # A gap at night and a gap at noon are not worth the same: each takes its clock hour's usual level.
     usual = _means(hour_kw, frame.hour_clock, 24)[frame.hour_clock]
     filled = _means(hour_kw - usual, frame.hour_day, frame.days) + _means(usual, frame.hour_day, frame.days)
+    filled = np.maximum(filled, np.minimum(day_kw, 0))
     day_kw = np.where((days.coverage < 1) & np.isfinite(day_kw + filled), filled, day_kw)
     if len(readings) and 0 <= (last := frame.index("day", readings.end[-1])) < frame.days:
         day_kw[last] = np.nan  # Still under way.
@@ -59,12 +61,18 @@ def metered(readings: Intervals, frame: Frame) -> Metered:
 
 
 def net(imported: Metered, exported: Metered) -> Metered:
-    """Import less export. Before the first export reading there was nothing to export; after it, a gap is a gap."""
+    """Import less export. Before the first export reading there was nothing to export; after it, a gap is a gap.
+
+    Where export has stopped arriving, or is mostly gaps, no balance can be struck and import stands alone.
+    """
+    hours, days = (np.logical_or.accumulate(share > 0) for share in (exported.hour_share, exported.day_share))
+    latest = np.flatnonzero(np.isfinite(imported.day_kw))[-28:]
+    if len(latest) and (days[latest] & np.isnan(exported.day_kw[latest])).mean() > 0.75:
+        return replace(imported, export_left_out=True)
 
     def less(kw: np.ndarray, export_kw: np.ndarray, begun: np.ndarray) -> np.ndarray:
         return kw - np.where(begun, export_kw, 0)
 
-    hours, days = (np.logical_or.accumulate(share > 0) for share in (exported.hour_share, exported.day_share))
     hour_kw = less(imported.hour_kw, exported.hour_kw, hours)
     if days.any() and not hours.any():
         hour_kw = hour_kw * np.nan  # Export is read by the day, so no hour's balance is known.
@@ -97,11 +105,13 @@ def _without_gaps(meter: Metered, frame: Frame) -> tuple[np.ndarray, np.ndarray]
 def total(meters: Iterable[Metered], frame: Frame) -> Metered:
     """The sum, in memory that does not grow with the meters. Each must have at least one known day."""
     hours, days, count = np.zeros((3, len(frame.hour_day))), np.zeros((3, frame.days)), 0
+    export_left_out = False
     for meter in meters:
+        export_left_out |= meter.export_left_out
         hour_kw, day_kw = _without_gaps(meter, frame)
         hours += hour_kw, np.isfinite(meter.hour_kw), meter.hour_share
         days += day_kw, np.isfinite(meter.day_kw), meter.day_share
         count += 1
     count = max(count, 1)
     hour_kw, day_kw = (np.where(sums[1] >= METER_SHARE * count, sums[0], np.nan) for sums in (hours, days))
-    return Metered(hour_kw, day_kw, hours[2] / count, days[2] / count)
+    return Metered(hour_kw, day_kw, hours[2] / count, days[2] / count, export_left_out)

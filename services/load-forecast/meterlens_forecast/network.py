@@ -18,7 +18,7 @@ _GAPS = np.array(
     np.float32,
 )
 _LOSS_WEIGHT = np.array([1, 1, 1, 0.5, 3, 0.5, 1, 1, 1], np.float32)
-_EXPERT_GAIN, _LARGEST_INPUT, _LARGEST_LOG_GAP = 0.25, 4.0, 4.0
+_EXPERT_GAIN, _GAP_GAIN, _LARGEST_INPUT = 0.25, 0.7, 4.0
 
 Layers = list[np.ndarray]  # Weights and biases in turn.
 
@@ -40,7 +40,7 @@ def _forward(
     out = seen[-1] @ layers[-2] + layers[-1]
     experts = opinions.shape[1]
     median = _EXPERT_GAIN * (out[:, :experts] * opinions).sum(axis=1) + out[:, experts]
-    gaps = np.exp(np.minimum(out[:, experts + 1 :], _LARGEST_LOG_GAP) - 1)
+    gaps = _GAP_GAIN * np.logaddexp(0, out[:, experts + 1 :])  # Softplus, whose bounded slope keeps training stable.
     return median[:, None] + gaps @ _GAPS, gaps, seen
 
 
@@ -60,7 +60,8 @@ def gradients(layers: Layers, batch: Examples) -> Layers:
     quantiles, gaps, seen = _forward(layers, batch.opinions, batch.context)
     slope = ((quantiles > batch.target[:, None]) - QUANTILES) * _LOSS_WEIGHT * batch.weight[:, None] / len(quantiles)
     to_median = slope.sum(axis=1, keepdims=True)
-    back = np.hstack([_EXPERT_GAIN * to_median * batch.opinions, to_median, slope @ _GAPS.T * gaps])
+    to_gaps = slope @ _GAPS.T * _GAP_GAIN * -np.expm1(-gaps / _GAP_GAIN)
+    back = np.hstack([_EXPERT_GAIN * to_median * batch.opinions, to_median, to_gaps])
     found: Layers = []
     for depth in reversed(range(len(seen))):
         found = [seen[depth].T @ back, back.sum(axis=0), *found]

@@ -54,7 +54,9 @@ def _from_earlier_years(miss: np.ndarray, prior: float) -> np.ndarray:
     """Each day's share of what the same fortnight was in the years before, the latest counting most."""
     pattern = _smoothed(miss, 9)
     years = np.arange(1, (len(miss) - 1) // YEAR_DAYS + 1)
-    earlier = np.array([np.pad(pattern, (YEAR_DAYS * year, 0), constant_values=np.nan)[: len(miss)] for year in years])
+    earlier = np.array(
+        [np.pad(pattern, (YEAR_DAYS * int(year), 0), constant_values=np.nan)[: len(miss)] for year in years]
+    )
     weight = np.isfinite(earlier) * fading(years, 2)[:, None]
     usual = (np.nan_to_num(earlier) * weight).sum(axis=0) / (weight.sum(axis=0) + 1e-12)
     both = np.isfinite(pattern) & weight.any(axis=0)

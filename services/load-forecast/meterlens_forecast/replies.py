@@ -64,6 +64,8 @@ def _fallbacks(
         )
     if subject.region[0] is None:
         notes["no_holidays"] = "No holidays are known here, so only weekends count. Set the meter's `country`."
+    if inputs.known.export_left_out:
+        notes["export_left_out"] = "Recent export readings are missing, so import is forecast and not the net load."
     if subject.mixed_places:
         notes["mixed_places"] = (
             "The meters lie in several places. The commonest one's clock, holidays and weather apply."

@@ -70,7 +70,8 @@ def _period(inputs: Inputs, query: ForecastQuery, default_days: int) -> tuple[in
     elif step == "hour":
         end_s = start_s + default_days * DAY_S
     else:
-        end_s = int(edges[max(frame.index(step, start_s), 0) + (DEFAULT_MONTHS if step == "month" else default_days)])
+        rows = DEFAULT_MONTHS if step == "month" else default_days
+        end_s = int(edges[min(max(frame.index(step, start_s), 0) + rows, len(edges) - 1)])
     # Nothing is made up for the time before the first reading.
     start_s = max(start_s, int(frame.edges["day"][np.argmax(inputs.known.day_share > 0)]))
     if end_s <= start_s:
@@ -113,7 +114,7 @@ def _answer(
     return forecast_reply(subject, inputs, made, query, ref, later)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=64)
 def _forecast(platform: Platform, subject: Subject, query: ForecastQuery, model: Pooled, version: int) -> LoadForecast:
     days = DEFAULT_DAYS[query.step]
     return _answer(platform, subject, _read(platform, subject, query, days), query, model, version, days)

@@ -2,8 +2,8 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import select
@@ -12,13 +12,13 @@ from meterlens_forecast.examples import LEAST_TRAINING_DAYS
 from meterlens_forecast.fitting import evaluate, fit_pooled
 from meterlens_forecast.history import History
 from meterlens_forecast.inputs import read_inputs
-from meterlens_forecast.issued import keep, score_customer
+from meterlens_forecast.issued import keep, score_customers
 from meterlens_forecast.pooled import Pooled, shipped_model
 from meterlens_forecast.service import MODELS, get_forecast
 from meterlens_forecast.subjects import customer_subject, tenure_subject
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.errors import NotEnoughData, NotFound
-from meterlens_shared.fleet import Fleet, fleet_jobs
+from meterlens_shared.fleet import BatchFleet, fleet_jobs
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.forecast import ForecastQuery, ForecastTrainRequest
@@ -29,6 +29,9 @@ from meterlens_shared.training import Trained, model_jobs
 
 LEAST_METERS, VALIDATION_SHARE = 4, 0.25
 CANDIDATES_PER_METER = 10
+RUN_COLUMNS = {"start", "kwh", "lower_kwh", "upper_kwh"}
+
+Answer = TypeVar("Answer")
 
 
 def _draw(meter_id: str, purpose: str) -> float:
@@ -84,15 +87,32 @@ def train(job: RunningJob, request: ForecastTrainRequest) -> Trained[Pooled]:
     return Trained("pooled", model.files(), lambda rival: evaluate(rival, validation, request.seed), summary)
 
 
-def _fingerprint(platform: Platform, customer_id: str) -> str:
-    return repr((MODELS.live(platform).ref, customer_subject(platform, customer_id)))
+def _each(customer_ids: list[str], step: Callable[[str], Answer]) -> dict[str, Answer | Exception]:
+    found: dict[str, Answer | Exception] = {}
+    for customer_id in customer_ids:
+        try:
+            found[customer_id] = step(customer_id)
+        except (NotEnoughData, NotFound) as error:
+            found[customer_id] = error
+    return found
 
 
-def _rows(platform: Platform, customer_id: str) -> list[dict[str, Any]]:
-    forecast = get_forecast(platform, customer_subject(platform, customer_id), ForecastQuery())
-    score_customer(platform, customer_id)
-    keep(platform, customer_id, forecast)
-    return [row.model_dump(include={"start", "kwh", "lower_kwh", "upper_kwh"}) for row in forecast.items]
+def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str | Exception]:
+    model = MODELS.live(platform).ref
+    return _each(customer_ids, lambda customer_id: repr((model, customer_subject(platform, customer_id))))
 
 
-JOBS = model_jobs(MODELS, ForecastTrainRequest, train) | fleet_jobs(Fleet(_fingerprint, _rows))
+def _rows(platform: Platform, customer_ids: list[str]) -> dict[str, list[dict[str, Any]] | Exception]:
+    query = ForecastQuery()
+    made = _each(
+        customer_ids, lambda customer_id: get_forecast(platform, customer_subject(platform, customer_id), query)
+    )
+    score_customers(platform, customer_ids)
+    keep(platform, {customer_id: one for customer_id, one in made.items() if not isinstance(one, Exception)})
+    return {
+        customer_id: one if isinstance(one, Exception) else [row.model_dump(include=RUN_COLUMNS) for row in one.items]
+        for customer_id, one in made.items()
+    }
+
+
+JOBS = model_jobs(MODELS, ForecastTrainRequest, train) | fleet_jobs(BatchFleet(_fingerprints, _rows))

@@ -125,8 +125,8 @@ def calendar(
 
     like = weekday_of(day)
     off = free | (kind == Kind.CLOSURE)
-    rest_day = 6 if in_years[1, (6 - weekday_of(np.array(day_number(date(years[0], 1, 1))))) % 7] else 4
-    like[off & (weekend == 0)] = rest_day
+    rest_days = weekday_of(day_number(date(years[0], 1, 1)) + np.flatnonzero(in_years[1, :7]))
+    like[off & (weekend == 0)] = rest_days.max(initial=0)
     like[kind == Kind.MAKE_UP_WORKDAY] = MIDWEEK
 
     festival_day = np.full(len(day), NO_FESTIVAL)
