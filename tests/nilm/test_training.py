@@ -126,6 +126,7 @@ def test_fine_tuning_learns_a_new_appliance_and_keeps_the_old(platform, client):
     assert tuple(found) == (*PAPER_APPLIANCES, "sauna")
     assert found["sauna"]["energy_kwh"] == pytest.approx(sauna_w[:DAY].sum() / 6e5, rel=0.3)
     assert found["kettle"]["energy_kwh"] == pytest.approx(0.84, rel=0.3)
+    assert found["fridge"]["energy_kwh"] == pytest.approx(APPLIANCES_W["fridge"][:DAY].sum() / 6e5, rel=0.2)
     assert found["sauna"]["reliability"]["f1"] > 0.8
     assert found["kettle"]["reliability"]["grade"] == "unmeasured"
 
@@ -192,3 +193,13 @@ def test_sub_meters_must_overlap_the_mains(platform):
     add_power(platform, MAINS_W)
     add_power(platform, APPLIANCES_W["kettle"][-600:], appliance="kettle", start_s=START_S + 2 * 86400)
     assert list(submetered.read_homes(platform)) == []
+
+
+def test_a_kept_generator_does_not_change():
+    objective, mains_w = objectives.CganObjective(mixer(), 4), np.float32(MAINS_W[:2048])
+    objective.keep({"fridge"})
+    kettle, fridge = loop.as_network(objective).run(mains_w)
+    for _ in loop.train(objective, 2):
+        pass
+    after = loop.as_network(objective).run(mains_w)
+    assert (np.array_equal(after[0], kettle), np.array_equal(after[1], fridge)) == (False, True)

@@ -2,12 +2,11 @@
 
 import hashlib
 import time
-from dataclasses import replace
 
 import numpy as np
 
 from meterlens_nilm import submetered
-from meterlens_nilm.homes import Home, estimate_home, mean_scores, overall, score_home
+from meterlens_nilm.homes import mean_scores, overall, score_home
 from meterlens_nilm.model import Model
 from meterlens_nilm.subjects import MODELS
 from meterlens_nilm.training import loop
@@ -35,13 +34,13 @@ def train_on_store(job: RunningJob, request: NilmTrainRequest) -> Trained[Model]
     training, validation, scored_on = submetered.divided(homes)
     base = MODELS.live(job.platform, request.method) if request.fine_tune else None
     known = base.model.network.appliances if base else ()
-    appliances = (*known, *sorted(submetered.appliances_that_ran(training) - set(known)))
-    if base:
-        training = [_with_estimates(job, home, base.model) for home in training]
+    metered = submetered.appliances_that_ran(training)
+    appliances = (*known, *sorted(metered - set(known)))
 
     objective = RECIPES[request.method].objective(seeded_mixer(training, [], appliances, request.seed), BATCH_SIZE)
     if base:
         load_weights(objective.network, base.model.onnx)
+        objective.keep(set(known) - metered)
     # Weights from before a crash are of no use once the starting point or the homes have changed, as by an opt-out.
     origin = repr((appliances, base and base.ref, [home.name for home in training]))
     _fit(job, objective, request, np.frombuffer(hashlib.sha256(origin.encode()).digest(), np.uint8))
@@ -59,12 +58,6 @@ def train_on_store(job: RunningJob, request: NilmTrainRequest) -> Trained[Model]
         "scored_on": scored_on,
     }
     return Trained(request.method, finished_model(objective, validation, scored_on), evaluate, summary)
-
-
-def _with_estimates(job: RunningJob, home: Home, base: Model) -> Home:
-    """The base model's estimates stand in for sub-meters that the home lacks, so that it does not forget those."""
-    job.progress(0, "Preparing the homes")
-    return replace(home, appliances_w=estimate_home(base.network, home) | home.appliances_w)
 
 
 def _fit(job: RunningJob, objective: Objective, request: NilmTrainRequest, origin: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """What each method minimises, and on which batches."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
@@ -31,6 +32,7 @@ class Objective(nn.Module):
         super().__init__()
         self.mixer, self.batch_size = mixer, batch_size
         self.on_w = torch.tensor([drawing_w(name) for name in mixer.appliances], device=mixer.device)[:, None]
+        self.kept = torch.zeros_like(self.on_w, dtype=torch.bool)
         truth = mixer.windows(256, _CELLS)[1]
         on = truth > self.on_w
         running = on.sum(dim=(0, 2)).clamp(min=1)[:, None]
@@ -40,6 +42,10 @@ class Objective(nn.Module):
 
     def batches(self) -> Iterator[Batch]:
         raise NotImplementedError
+
+    def keep(self, appliances: Collection[str]) -> None:
+        """Holds the estimates for these appliances as the network gives them now, while it learns the others."""
+        self.kept[:, 0] = torch.tensor([name in appliances for name in self.mixer.appliances])
 
     def pace(self, done: float) -> float:
         """The share of the full learning rate to use when this share of the steps is done."""
@@ -51,6 +57,7 @@ class GatedObjective(Objective):
 
     network: GatedUNet
     longest_gradient = 1.0
+    _original_heads: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
 
     def __init__(self, mixer: Mixer, batch_size: int, gated: bool = True, adversarial: bool = False) -> None:
         super().__init__(mixer, batch_size)
@@ -64,20 +71,31 @@ class GatedObjective(Objective):
             mains, truth = self.mixer.windows(self.batch_size * _BATCHES_PER_MIX, _CELLS)
             yield from zip(mains.split(self.batch_size), truth.contiguous().split(self.batch_size), strict=True)
 
+    def keep(self, appliances: Collection[str]) -> None:
+        super().keep(appliances)
+        self._original_heads = copy.deepcopy(self.network).eval().requires_grad_(False).heads
+
     def pace(self, done: float) -> float:
         return min(0.02 + done / 0.03, 1, (1 - done) / 0.7)
 
     def forward(self, mains_w: Tensor, truth_w: Tensor) -> Tensor:
         logit, power = self.network.heads(mains_w)
-        truth = truth_w.nan_to_num()
+        known, truth = ~truth_w.isnan(), truth_w.nan_to_num()
+        running, running_w = _bridged((truth > self.on_w).float()), truth
+        if self._original_heads:
+            # The original's own doubt is the target: its yes or no would make every doubtful run fade away.
+            original_logit, original_w = self._original_heads(mains_w)
+            known = torch.where(self.kept, ~mains_w.isnan()[:, None], known)
+            running = torch.where(self.kept, original_logit.sigmoid(), running)
+            running_w = torch.where(self.kept, original_w, truth)
+            truth = torch.where(self.kept, running * running_w, truth)
         if self.network.gated:
-            running = _bridged((truth > self.on_w).float())
             estimate = logit.sigmoid() * power
-            error = (running * (power - truth).abs() + (estimate - truth).abs()) / (2 * self.unit_w)
+            error = (running * (power - running_w).abs() + (estimate - truth).abs()) / (2 * self.unit_w)
             error = error + functional.binary_cross_entropy_with_logits(logit, running, reduction="none")
         else:
             estimate, error = power, (power - truth).abs() / self.unit_w
-        loss = (error * self.weight * ~truth_w.isnan()).mean()
+        loss = (error * self.weight * known).mean()
         if self.adversary is None:
             return loss
         fooling = self.adversary(mains_w[:, None], truth_w / self.unit_w, estimate / self.unit_w)
@@ -118,5 +136,7 @@ class CganObjective(BalancedObjective):
 
     def forward(self, mains_w: Tensor, truth_w: Tensor) -> Tensor:
         generated, truth = self.network.translate(mains_w) / self.unit_w, truth_w[..., MIDDLE] / self.unit_w
+        # A generator that is given no truth gets no gradient.
+        truth = truth.masked_fill(self.kept, torch.nan)
         l1 = ((generated - truth.nan_to_num()).abs() * ~truth.isnan()).mean()
         return self.adversary(mains_w[..., MIDDLE], truth, generated) + _L1_WEIGHT * l1
