@@ -112,3 +112,8 @@ def test_offers_need_their_own_scope(gateway):
     key = gateway.client.post("/v1/keys", json={"name": "sync", "scopes": ["records:write"]}).json()["key"]
     reply = gateway.client.post("/v1/imports?kind=offers", content=OFFERS, headers={"Authorization": f"Bearer {key}"})
     assert_problem(reply, 403, "forbidden", "offers:write")
+
+
+def test_spellings_that_nearly_match_are_pointed_out(gateway):
+    receipt = gateway.send("labels", "customer_id,fuel // a,gas // b,Gas. // c,oil")
+    assert receipt["warnings"] == ["'gas', 'Gas.' are spelt almost alike, and were kept apart."]

@@ -67,6 +67,8 @@ def import_readings(job: RunningJob, path: Path, options: ImportOptions) -> Read
         _create_meters(job, meter_ids, options.timezone)
         with database.write() as connection:
             write_registers(connection, {meter_id: file.last_readings[meter_id] for meter_id in meter_ids})
+    if not options.dry_run:
+        file.receipt.preview = []  # the receipt outlasts the erasure of a customer's readings
     revisions.revised_kwh = round(revisions.revised_kwh, 6)
     return file.receipt.model_copy(update=asdict(revisions))
 

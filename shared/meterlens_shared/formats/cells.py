@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from meterlens_shared.formats.refusals import OptionNeeded, quoted
+from meterlens_shared.formats.refusals import OptionNeeded, listed, quoted
 from meterlens_shared.formats.words import BLANK
 from meterlens_shared.schemas.common import ID_LENGTH, ID_PATTERN
 
@@ -29,7 +29,11 @@ def as_text(cells: pl.Series) -> pl.Series:
         return text.str.replace(r"\.0$|^NaN$", "")
     # ="007" and '007 are how a file keeps a spreadsheet from dropping the zeros.
     text = text.str.replace(r"""^(?:="([^"]*)"|'([0-9]+))$""", "${1}${2}")
-    return text.str.strip_chars(" \t\r\n\x00\u00a0\u3000\ufeff").str.normalize("NFC")
+    return (
+        text.str.strip_chars(" \t\r\n\x00\u00a0\u3000\ufeff")
+        .str.normalize("NFC")
+        .str.replace_all("\u00a0", " ", literal=True)
+    )
 
 
 def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -41,6 +45,15 @@ def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 def is_blank(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(list(BLANK))
+
+
+def near_twins(texts: pl.Series) -> str | None:
+    """A warning, if two texts differ only in case, width or a closing full stop. They may still be meant to differ."""
+    texts = texts.drop_nulls().unique(maintain_order=True)
+    plain = texts.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".。")
+    if (twins := plain.filter(plain.is_duplicated())).is_empty():
+        return None
+    return f"{listed(texts.filter(plain == twins[0]))} are spelt almost alike, and were kept apart."
 
 
 def id_faults(ids: pl.Series) -> pl.Series:

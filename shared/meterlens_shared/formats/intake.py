@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from meterlens_shared.errors import InvalidInput, TooLarge
+from meterlens_shared.formats.cells import near_twins
 from meterlens_shared.formats.journal import Journal
 from meterlens_shared.formats.refusals import MAX_METERS, MAX_VALUES, MAX_VALUES_PER_METER, OptionNeeded, listed
 from meterlens_shared.formats.spool import Rows, Spool
@@ -122,6 +124,8 @@ class Intake:
         # An exchange may leave one time to both the old meter and the new.
         if self.sole_owner and len(named) > 1 and receipt.duplicates.count + self.journal.exchanges >= len(named):
             raise InvalidInput(f"The file has several meters at the same times: {listed(named)}. Leave out `meter_id`.")
+        if not self.sole_owner and (twins := near_twins(pl.Series(named, dtype=pl.String))):
+            self.journal.warn(twins)
         sections = any(remark.reason == HEADER_AGAIN for remark in receipt.skipped.items)
         if self.sole_owner and sections and 2 * self.journal.conflicts > receipt.values_used:
             raise InvalidInput("The file has several tables with other values for the same times. Send each by itself.")

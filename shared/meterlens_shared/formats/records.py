@@ -10,7 +10,7 @@ import polars as pl
 
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.formats import words
-from meterlens_shared.formats.cells import NUMBER_LIKE, NumberReader, as_text, id_faults, is_blank
+from meterlens_shared.formats.cells import NUMBER_LIKE, NumberReader, as_text, id_faults, is_blank, near_twins
 from meterlens_shared.formats.grid import Grid
 from meterlens_shared.formats.journal import Journal, Progress
 from meterlens_shared.formats.parts import Document, read_parts
@@ -159,6 +159,10 @@ class RecordFile:
                 use.detail = " and ".join(typed)
             part.reading.columns.append(use)
         part.reading.decimal = numbers.mark
+        for column in columns:
+            is_category = column.dtype == pl.String and column.name not in (*_CONTACT, "class", "country")
+            if is_category and (twins := near_twins(column)):
+                self.journal.warn(twins)
         self.receipt.rows += len(frame)
         self._frames.append(self._one_row_each(pl.DataFrame(columns)))
 

@@ -186,4 +186,4 @@ class ReadingsReceipt(SeriesReceipt):
     """Rollovers and exchanges."""
     gaps: Gaps = Field(default_factory=Gaps)
     preview: list[PreviewRow] = Field(default_factory=list)
-    """The first intervals."""
+    """The first intervals, in a dry run."""
