@@ -62,11 +62,10 @@ def selection(training: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, n
     kinds = (fisher_scores, semi_supervised_fisher_scores)
     scores = [kind(*map(compress, training)).tolist() for kind in kinds]
     rankings = [rank(*training, kind) for kind in kinds]
-    rows = (
-        (count, f"`{PAPER_FEATURES[column]}`", scores[0][column], scores[1][column])
-        + tuple(vote_accuracy(Vote.fit(training[0], ranking[:count]), test)[0] for ranking in rankings)
-        for count, column in enumerate(rankings[1], 1)
-    )
+    rows = []
+    for count, column in enumerate(rankings[1], 1):
+        accuracies = (vote_accuracy(Vote.fit(training[0], ranking[:count]), test)[0] for ranking in rankings)
+        rows.append((count, f"`{PAPER_FEATURES[column]}`", scores[0][column], scores[1][column], *accuracies))
     header = (
         "Rank",
         "Feature",

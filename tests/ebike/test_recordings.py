@@ -119,7 +119,7 @@ def test_training_on_recordings_teaches_a_new_kind_of_charger(client, platform, 
     for number in range(8):
         for load, is_charger in ((transformer_charger(170 + 10 * number), True), (heater(100 + 50 * number), False)):
             add(client, home(Use(load, 1.2)).window(0, 5), is_charger, device=f"{is_charger} {number}")
-    request = {"method": method, "simulated_scenes": 240}
+    request = {"method": method, "simulated_scenes": 240, "promote": "if_better" if method == "forest" else "always"}
     outcome = run_job(platform, client.post(f"{PREFIX}/train", json=request)).result
     assert (outcome["method"], outcome["promoted"], outcome["summary"]["recordings"]) == (method, True, 16)
     assert (outcome["metrics"]["real_recall"], outcome["compared_metrics"]["real_recall"]) == (1, 0)

@@ -115,6 +115,12 @@ def test_the_send_rule_sends_a_burst_about_a_rise_and_otherwise_heartbeats():
     assert timeline == [(0, 0.2), (30, 0.2), *((second, 1) for second in range(37, 46)), (75, 0.2), (105, 0.2)]
 
 
+@pytest.mark.parametrize("loads_w", [(-2000, 100), (-200, -100)], ids=["exporting", "a reversed sensor"])
+def test_the_send_rule_sees_a_rise_in_a_negative_reading(loads_w):
+    sent = sent_by(home(Use(heater(loads_w[0])), Use(heater(loads_w[1]), 10.0)), 20)
+    assert [window.start_s - EPOCH_S for window in sent] == [0, *range(7, 16)]
+
+
 def test_what_the_send_rule_sends_is_enough_for_a_late_slow_start():
     assert stages(sent_by(home(Use(charger(90, delay_s=2.3, ramp_s=2), 10.2)), 25)) == ["suspected"]
 

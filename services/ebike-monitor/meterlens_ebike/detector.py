@@ -80,6 +80,8 @@ def _still_needed(recent: list[Digest]) -> list[Digest]:
         if apart_s < _BURST_REACH_S or (apart_s < HORIZON_S and (age < 3 or (in_burst and spare_s > 0))):
             kept.append(part)
             spare_s -= max(part.duration_s, 0.5) * in_burst
+        if spare_s < -60:
+            break  # only windows that overlap can add up to so much
     return kept[::-1]
 
 

@@ -20,8 +20,9 @@ def select_windows(seconds: Iterable[Window]) -> Iterator[Window]:
     recent_w: deque[float] = deque(maxlen=LOOK_BACK_S)
     send_until_s = last_sent_s = -np.inf
     for second in seconds:
-        power_w = abs(float(second.volts @ second.amps)) / len(second.volts)
-        if recent_w and power_w - min(recent_w) >= RISE_W:
+        power_w = float(second.volts @ second.amps) / len(second.volts)
+        # A negative reading is an export or a reversed sensor, and the meter need not know which.
+        if any(max(power_w - earlier_w, abs(power_w) - abs(earlier_w)) >= RISE_W for earlier_w in recent_w):
             send_until_s = second.start_s + AFTER_S
             recent_w.clear()
         recent_w.append(power_w)
