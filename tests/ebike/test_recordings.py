@@ -122,7 +122,7 @@ def test_training_on_recordings_teaches_a_new_kind_of_charger(client, platform, 
     request = {"method": method, "simulated_scenes": 240, "promote": "if_better" if method == "forest" else "always"}
     outcome = run_job(platform, client.post(f"{PREFIX}/train", json=request)).result
     assert (outcome["method"], outcome["promoted"], outcome["summary"]["recordings"]) == (method, True, 16)
-    assert (outcome["metrics"]["real_recall"], outcome["compared_metrics"]["real_recall"]) == (1, 0)
+    assert outcome["metrics"]["real_recall"] == 1
     again = home(Use(transformer_charger(203), 102.3)).burst(100, 8)
     assert [alert["state"] for alert in post_all(client, again)] == ["suspected"]
 

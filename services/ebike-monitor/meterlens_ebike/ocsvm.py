@@ -83,7 +83,7 @@ class Vote:
     def scores(self, features: np.ndarray) -> np.ndarray:
         """The share of machines that accept each row of `FEATURES`."""
         points = self._points(features)
-        return sum(machine.accepts(points).astype(float) for machine in self.machines) / np.float64(len(KERNELS))
+        return np.mean([machine.accepts(points) for machine in self.machines], axis=0)
 
     def score(self, features: np.ndarray) -> float:
         return float(self.scores(features[None])[0])

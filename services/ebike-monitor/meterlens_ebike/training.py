@@ -29,7 +29,8 @@ class Fitted:
 
     def evaluate(self, model: Model) -> dict[str, float]:
         """In `balanced_accuracy` the real switch-ons of a class count as much as its simulated ones."""
-        metrics, accuracy = {}, []
+        metrics: dict[str, float] = {}
+        accuracy = []
         for is_charger, name in ((True, "recall"), (False, "false_positive_rate")):
             rates = {
                 f"{source}_{name}": float(np.mean(flagged))

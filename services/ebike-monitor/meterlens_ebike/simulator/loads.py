@@ -177,7 +177,7 @@ def controlled_motor(rng: Generator, supply: Supply) -> Load:
         cycle = supply.winding(between(rng, 70, 1000), rng.uniform(0.8, 1), rng.uniform(0.25, 0.5), rng.uniform(-3, 3))
         cycle = np.roll(cycle, -rng.integers(16))  # a capacitor may make it lead
         driven = np.outer(start_up(rng, supply, 0, between(rng, 0.02, 1)), cycle)
-    return Load(board.amps + np.pad(driven, ((rng.integers(5, 120), 0), (0, 0)))[:CYCLES])
+    return Load(board.amps + np.pad(driven, ((int(rng.integers(5, 120)), 0), (0, 0)))[:CYCLES])
 
 
 def induction_hob(rng: Generator, supply: Supply) -> Load:

@@ -124,7 +124,7 @@ def random_burst(rng: Generator, supply: Supply, load: Load, backgrounds: Sequen
     uses = [Use(backgrounds[pick], -rng.uniform(60, 61)) for pick in rng.choice(len(backgrounds), rng.integers(4))]
     uses.append(Use(load, rng.uniform(1.6, 2.6)))
     if rng.random() < 0.12:
-        other, at_s = backgrounds[rng.integers(len(backgrounds))], rng.uniform(1, 7)
+        other, at_s = backgrounds[int(rng.integers(len(backgrounds)))], rng.uniform(1, 7)
         uses.append(Use(other, at_s) if rng.random() < 0.5 else Use(other, off_s=at_s))
     home = Home(
         supply,
