@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import subprocess
 import time
@@ -63,7 +64,7 @@ def test_the_disk_fills_up(tmp_path, small_disk):
         with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
             while True:
                 filler.write(bytes(4096))
-        upload = product.http.post("/v1/imports?kind=readings", content=bytes(2**24))
+        upload = product.http.post("/v1/imports?kind=readings", content=random.Random(0).randbytes(2**24))
         assert_problem(upload, 503, "unavailable", "disk")
         eventually(lambda: load.refusals or load.faults)
         time.sleep(3)

@@ -2,11 +2,12 @@
 
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import zstandard
 from sqlalchemy import delete, insert, select
 
 from meterlens_shared.clock import now
@@ -21,17 +22,20 @@ def new_file_id() -> str:
     return f"file_{secrets.token_hex(12)}"
 
 
+def _row(file_id: str, number: int, data: Sequence[int]) -> dict[str, object]:
+    # The quickest level costs less than storing and deleting the bytes that it saves.
+    return {"file_id": file_id, "number": number, "created_at": now(), "data": zstandard.compress(bytes(data), 1)}
+
+
 def write_chunk(series: Database, file_id: str, number: int, data: bytes) -> None:
+    row = _row(file_id, number, data)
     with series.write() as connection:
-        upsert(connection, file_chunks, [{"file_id": file_id, "number": number, "created_at": now(), "data": data}])
+        upsert(connection, file_chunks, [row])
 
 
 def replace_file(series: Database, file_id: str, data: bytes) -> None:
     """Writes a file of modest size, such as a checkpoint, whole or not at all."""
-    rows = [
-        {"file_id": file_id, "number": number, "created_at": now(), "data": chunk}
-        for number, chunk in enumerate(batches(data, CHUNK_BYTES))
-    ]
+    rows = [_row(file_id, number, chunk) for number, chunk in enumerate(batches(data, CHUNK_BYTES))]
     with series.write() as connection:
         connection.execute(delete(file_chunks).where(file_chunks.c.file_id == file_id))
         connection.execute(insert(file_chunks), rows)
@@ -44,7 +48,7 @@ def read_chunks(series: Database, file_id: str) -> Iterator[bytes]:
             chunk = connection.scalar(select(file_chunks.c.data).filter_by(file_id=file_id, number=number))
         if chunk is None:
             return
-        yield chunk
+        yield zstandard.decompress(chunk)
 
 
 @contextmanager
