@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, delete, literal_column, select
 
 from meterlens_shared.errors import NotFound, TooLarge
 from meterlens_shared.schemas.traits import Rule
@@ -15,7 +15,9 @@ from meterlens_shared.trait_rules import Answer, Answers, apply_rule
 
 MAX_TRAITS = 200
 
-IS_PROFILED_HOUSEHOLD = ~customers.c.opted_out & customers.c.customer_class.is_distinct_from("business")
+# As a parameter, the class makes PostgreSQL plan for no households at all, and then read every customer for each query.
+_BUSINESS = literal_column("'business'", Text)
+IS_PROFILED_HOUSEHOLD = ~customers.c.opted_out & customers.c.customer_class.is_distinct_from(_BUSINESS)
 INFERENCES = select(trait_inferences).join(customers).where(IS_PROFILED_HOUSEHOLD)
 _ANSWERS = select(labels).where(labels.c.customer_id.in_(bindparam("ids")))
 
