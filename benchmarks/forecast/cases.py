@@ -32,6 +32,8 @@ ORIGINS = {
 }
 LONDON_HOMES, LEVEL = 60, 0.8
 
+Inputs = tuple[History, Metered, Frame]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -47,7 +49,7 @@ class Case:
     def end_s(self) -> int:
         return int((self.origin + timedelta(days=self.days)).timestamp())
 
-    def inputs(self, normal: bool = False) -> tuple[History, Metered, Frame]:
+    def inputs(self, normal: bool = False) -> Inputs:
         """With `normal`, the temperature ahead is the seasonal normal and not what occurred."""
         readings = self.series.readings
         readings = readings[(readings.end <= self.start_s) & (readings.start >= self.start_s - HISTORY_S)]
@@ -55,9 +57,9 @@ class Case:
         known = metered(readings, frame)
         return history_of(self.series, frame, known, self.start_s if normal else None), known, frame
 
-    def forecast(self, model: Pooled, method: Method, step: Step = "day", normal: bool = False) -> Forecast:
+    def forecast(self, model: Pooled, method: Method, step: Step = "day", inputs: Inputs | None = None) -> Forecast:
         period = {"start_s": self.start_s, "end_s": self.end_s}
-        return forecast(*self.inputs(normal), model, method=method, step=step, level=LEVEL, **period)
+        return forecast(*(inputs or self.inputs()), model, method=method, step=step, level=LEVEL, **period)
 
     def actual_kwh(self, step: Step) -> np.ndarray:
         """NaN unless the whole step was read."""

@@ -23,6 +23,7 @@ from meterlens_forecast.forecasting import Method
 from meterlens_forecast.pooled import Pooled, shipped_model
 
 METHODS: dict[str, Method] = {"Default": "pooled", "Paper's GBDT": "gbdt", "Seasonal naive": "seasonal-naive"}
+HOUR_CASES = 70  # At most, in a set.
 WITH_INTERVALS = (*METHODS, "Prophet")
 
 
@@ -36,10 +37,12 @@ def _weathers(case: Case) -> list[bool]:
 
 
 def _own(case: Case, model: Pooled, method: Method) -> Result:
+    """Like the peers, it is timed from resampled readings and weather."""
+    first, *others = (case.inputs(normal) for normal in _weathers(case))
     started = time.process_time()
-    first = case.forecast(model, method).rows.kwh
+    kwh = case.forecast(model, method, "day", first).rows.kwh
     spent = time.process_time() - started
-    return Result([first, *(case.forecast(model, method, normal=True).rows.kwh for _ in _weathers(case)[1:])], spent)
+    return Result([kwh, *(case.forecast(model, method, "day", other).rows.kwh for other in others)], spent)
 
 
 def _lstm(case: Case) -> Result:
@@ -79,6 +82,7 @@ def _peers(cases: list[Case], python: str) -> dict[str, list[Result]]:
 
 def _hour_row(name: str, cases: list[Case], model: Pooled) -> list:
     row: list = [name]
+    cases = cases[:: len(cases) // HOUR_CASES + 1]
     for label, method in METHODS.items():
         kwh = [case.forecast(model, method, "hour").rows.kwh for case in cases]
         day, week = scores(cases, kwh, "hour", 24), scores(cases, kwh, "hour")

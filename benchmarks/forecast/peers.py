@@ -6,8 +6,9 @@ each kind of weather ahead, or none. Each peer is fitted once and asked once for
 
 import json
 import logging
-import os
+import resource
 import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -21,11 +22,12 @@ from prophet import Prophet
 
 def cpu_s() -> float:
     """Prophet fits in a child process."""
-    return sum(os.times()[:4])
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def table(case: dict, temp_c: list | None) -> pd.DataFrame:
-    days = pd.DataFrame({"ds": pd.to_datetime(case["days"], unit="D"), "y": pd.Series(case["kwh"], dtype=float)})
+    days = pd.DataFrame({"ds": pd.to_datetime(case["days"], unit="D")})
+    days["y"] = pd.Series(case["kwh"], dtype=float)
     days["holiday"] = (np.array(case["off"]) & (days.ds.dt.dayofweek < 5)).astype(float)
     if temp_c:
         days["heating"], days["cooling"] = (np.maximum(sign * (np.array(temp_c) - 16), 0) for sign in (-1, 1))

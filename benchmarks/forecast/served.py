@@ -10,7 +10,7 @@ import polars as pl
 from benchmarks.forecast.cases import Case
 from tests.support.product import Product, finished
 
-MOST_METERS, REQUESTS = 10, 60
+MOST_METERS, REQUESTS = 3, 40
 
 
 def _import(product: Product, kind: str, table: pl.DataFrame) -> None:

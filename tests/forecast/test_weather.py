@@ -28,7 +28,8 @@ def test_observations_then_forecasts_then_the_normal_with_widening_intervals(pla
     add_weather(platform, HEATED.end, "2025-02-07")
     observed, none = ask(client, to="2025-02-06"), ask(client, to="2025-02-06", weather="none")
     widening = widths(mixed) / widths(observed)
-    assert widening[3:].min() > 1.1
+    assert widening[3:].min() > 1
+    assert widening[3:].mean() > 1.2
     assert widths(none).mean() > 1.5 * widths(observed).mean()
     assert (none["temperature_sources"], none["items"][0]["temp_c"]) == (["none"], None)
 

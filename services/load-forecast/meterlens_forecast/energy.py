@@ -57,7 +57,7 @@ def energy(
     day_hours = frame.hours_in("day")[days]
     day_kwh = _read_or_forecast(outlook.daily, known.day_kw[days], day_hours, floor)
 
-    hours = np.flatnonzero(np.isin(frame.hour_day, outlook.hour_days))
+    hours = np.flatnonzero(np.isin(np.arange(frame.days), outlook.hour_days)[frame.hour_day])
     day, lengths = frame.hour_day[hours], frame.hours_in("hour")[hours]
     hourly_kw = outlook.hourly[np.searchsorted(outlook.hour_days, day), frame.hour_clock[hours]]
     hour_kwh = _read_or_forecast(hourly_kw, known.hour_kw[hours], lengths, floor)

@@ -54,7 +54,7 @@ def _examples(panel: Panel, kw: np.ndarray, history: History) -> Examples:
 
 def examples_of(replay: Replay, rng: np.random.Generator) -> tuple[Examples, Examples | None]:
     """Of days, and of hours where the meter has them. Near leads are drawn more often than far ones."""
-    experts, truth, history = Experts(replay.history), replay.truth, replay.history
+    experts, truth, history = Experts(replay.history, len(replay.truth.kw)), replay.truth, replay.history
     truth = truth.less(experts.recurring_kw[: len(truth.kw)])
 
     def ahead(leads: np.ndarray) -> np.ndarray:

@@ -43,12 +43,14 @@ def recent_means(values: np.ndarray, age: np.ndarray, groups: np.ndarray, count:
 
 def recent_medians(values: np.ndarray, groups: np.ndarray, count: int, last: int) -> np.ndarray:
     """The median of each group's `last` values. A group with no member gets that of all."""
-    medians = np.empty((count, *values.shape[1:]))
-    for group in range(count):
-        members = values[groups == group]
-        ordered = np.sort((members if len(members) else values)[-last:], axis=0)
-        medians[group] = (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
-    return medians
+    members = groups == np.arange(count)[:, None]
+    members[~members.any(axis=1)] = True
+    sizes = np.minimum(members.sum(axis=1), last)
+    latest = len(groups) - 1 - np.argsort(~members[:, ::-1], axis=1, kind="stable")[:, : sizes.max()]
+    ordered = values[latest]
+    ordered[np.arange(latest.shape[1]) >= sizes[:, None]] = np.inf
+    ordered.sort(axis=1)
+    return (ordered[np.arange(count), sizes // 2] + ordered[np.arange(count), (sizes - 1) // 2]) / 2
 
 
 def day_context(calendar: Calendar, days: np.ndarray, last_day: int) -> list:

@@ -26,7 +26,7 @@ class Recipe:
     decay: float
 
 
-DAILY, HOURLY = Recipe(4, (64, 64), 2500, 2.0), Recipe(3, (128, 64), 5000, 0.5)
+DAILY, HOURLY = Recipe(4, (64, 64), 2500, 2.0), Recipe(4, (128, 64), 6000, 0.5)
 RATE, ONWARD_RATE, ONWARD_PASSES = 3e-3, 5e-4, 3
 REPLAYS_PER_METER, SCORED_REPLAYS_PER_METER = 32, 6
 LEVEL, MONTH_DAYS = 0.8, 30
@@ -56,7 +56,7 @@ def _day_correlation(daily: list[Layers], histories: Sequence[History], rng: np.
     for replay in (replay for history in histories for replay in replays(history, SCORED_REPLAYS_PER_METER, rng)):
         days = replay.origin + MONTH_DAYS * rng.integers(3) + np.arange(MONTH_DAYS)
         if days[-1] < len(replay.truth.kw) and np.isfinite(replay.truth.kw[days]).all():
-            experts = Experts(replay.history)
+            experts = Experts(replay.history, days[-1])
             intervals.append(bounds(quantiles_kw(daily, experts.daily(days)), LEVEL))
             actual.append((replay.truth.kw[days] - experts.recurring_kw[days]).sum())
     if len(actual) < 100:

@@ -68,7 +68,11 @@ def _experts(hours: _Hours, daily: Response) -> list[np.ndarray]:
     alike = ((off[days, None] == off[past]) + 1e-6) * (1 + 2 * (like[days, None] == like[past]))
     alike *= (fading(hours.age, 21) + 1e-9) / (1 + ((mean_c[days, None] - mean_c[past]) / 2.5) ** 2) ** 2
     daily_kw = daily.kw[days] + hours.type_mean(kw.mean(axis=1) - daily.kw[past], 10)
-    ratio = (np.abs(kw[known][-12:]).sum() + 1e-12) / (np.abs(typical_known[-12:]).sum() + 1e-12)
+    little = 0.25 * np.abs(hours.typical).mean() + 1e-12  # Hours at next to nothing say little about the ratio.
+    ratio = (np.abs(kw[known][-12:]).mean() + little) / (np.abs(typical_known[-12:]).mean() + little)
+    # Smoothing takes out noise, but must not round off a sharp switch-on.
+    noise = np.abs(hours.short_miss[-14:]).mean(axis=0) / 2
+    smoothing = np.clip((np.roll(short, 1, axis=1) + np.roll(short, -1, axis=1) - 2 * short) / 4, -noise, noise)
     return [
         long,
         *(long + hours.type_mean(miss, half_life) for half_life in (0.7, 3)),
@@ -79,7 +83,7 @@ def _experts(hours: _Hours, daily: Response) -> list[np.ndarray]:
         long + miss[-1],
         *(long + hours.latest_miss[-last:].mean() for last in (1, 4, 24, 168)),
         short,
-        (2 * short + np.roll(short, 1, axis=1) + np.roll(short, -1, axis=1)) / 4,
+        short + smoothing,
         short + hours.short_miss[known][-1],
         short + hours.type_median(hours.short_miss, 1),
         short + (daily_kw - short.mean(axis=1))[:, None],

@@ -36,11 +36,16 @@ def _forward(
 ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     seen = [np.clip(np.hstack([opinions, context]), -_LARGEST_INPUT, _LARGEST_INPUT)]
     for weights, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
-        seen.append(np.maximum(seen[-1] @ weights + bias, 0))
+        hidden = seen[-1] @ weights
+        hidden += bias
+        seen.append(np.maximum(hidden, 0, out=hidden))
     out = seen[-1] @ layers[-2] + layers[-1]
     experts = opinions.shape[1]
-    median = _EXPERT_GAIN * (out[:, :experts] * opinions).sum(axis=1) + out[:, experts]
-    gaps = _GAP_GAIN * np.logaddexp(0, out[:, experts + 1 :])  # Softplus, whose bounded slope keeps training stable.
+    median = _EXPERT_GAIN * np.einsum("ij,ij->i", out[:, :experts], opinions) + out[:, experts]
+    raw = out[:, experts + 1 :]
+    gaps = _GAP_GAIN * (
+        np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw)))
+    )  # Softplus: its bounded slope trains stably.
     return median[:, None] + gaps @ _GAPS, gaps, seen
 
 

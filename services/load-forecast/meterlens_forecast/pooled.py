@@ -60,10 +60,10 @@ def _unpack(data: bytes) -> list[Layers]:
 
 
 class Experts:
-    """One history's fits. Its panels are of the load less `recurring_kw`."""
+    """One history's fits, for days up to `last_day`. Its panels are of the load less `recurring_kw`."""
 
-    def __init__(self, history: History) -> None:
-        found = recurring(history)
+    def __init__(self, history: History, last_day: int) -> None:
+        found = recurring(history, last_day)
         self.history, self.recurring_kw = found.rest, found.kw
         self.regression = DailyRegression(self.history)
         self.responses = fit_responses(self.regression)
@@ -91,7 +91,7 @@ def hours_needed(history: History, days: np.ndarray) -> np.ndarray:
 
 def pooled_outlook(model: Pooled, history: History, days: np.ndarray, hour_days: np.ndarray) -> Outlook:
     """`hour_days` is part of `days`, and has its `hours_needed` wherever the meter has hours."""
-    experts = Experts(history)
+    experts = Experts(history, days[-1])
     recurring_kw, sd_kw = experts.recurring_kw, experts.weather_sd_kw()
     daily = quantiles_kw(model.daily, experts.daily(days)) + recurring_kw[days, None]
     hourly = np.empty((0, 24, len(QUANTILES)))

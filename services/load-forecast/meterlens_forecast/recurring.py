@@ -9,8 +9,10 @@ import numpy as np
 
 from meterlens_forecast.history import History
 from meterlens_forecast.regression import DailyRegression, fading, robust_ridge
+from meterlens_forecast.workdays import NO_FESTIVAL
 
 YEAR_DAYS = 364  # Whole weeks, so that a day meets its own weekday.
+PATTERN_HALF_DAYS = 9
 FESTIVAL_KNOTS = np.array([-22, -15, -10, -6, -3, 0, 3, 6, 9, 13, 17, 23, 30])  # Days from the lunar new year.
 # How much of a year's pattern comes back, until the meter's own years show it; and the days that this guess is worth.
 PRIOR_RETURN, PRIOR_RETURN_WITHOUT_WEATHER, PRIOR_DAYS = 0.5, 0.8, 120
@@ -34,7 +36,9 @@ def _smoothed(values: np.ndarray, half_width: int) -> np.ndarray:
 def _feast_terms(history: History, seen: np.ndarray) -> tuple[np.ndarray, bool]:
     """Days × terms for the feasts that the meter has been through, and whether the year end is one."""
     calendar = history.calendar
-    terms = [np.interp(calendar.festival_day, FESTIVAL_KNOTS, knot) for knot in np.eye(len(FESTIVAL_KNOTS))[1:-1]]
+    terms = [np.zeros(len(calendar.day))]
+    if (calendar.festival_day[seen] != NO_FESTIVAL).any():
+        terms += [np.interp(calendar.festival_day, FESTIVAL_KNOTS, knot) for knot in np.eye(len(FESTIVAL_KNOTS))[1:-1]]
     long_ago = seen[seen < seen[-1] - 180]
     knows_year_end = calendar.year_end[long_ago].sum() >= 7
     if knows_year_end:
@@ -52,7 +56,7 @@ def _feast_terms(history: History, seen: np.ndarray) -> tuple[np.ndarray, bool]:
 
 def _from_earlier_years(miss: np.ndarray, prior: float) -> np.ndarray:
     """Each day's share of what the same fortnight was in the years before, the latest counting most."""
-    pattern = _smoothed(miss, 9)
+    pattern = _smoothed(miss, PATTERN_HALF_DAYS)
     years = np.arange(1, (len(miss) - 1) // YEAR_DAYS + 1)
     earlier = np.array(
         [np.pad(pattern, (YEAR_DAYS * int(year), 0), constant_values=np.nan)[: len(miss)] for year in years]
@@ -64,11 +68,13 @@ def _from_earlier_years(miss: np.ndarray, prior: float) -> np.ndarray:
     return usual * np.average([np.clip(returned, 0, 1), prior], weights=[both.sum(), PRIOR_DAYS])
 
 
-def recurring(history: History) -> Recurring:
+def recurring(history: History, last_day: int) -> Recurring:
+    """Right as far as the day with index `last_day`."""
     seen, days = np.flatnonzero(np.isfinite(history.load.kw)), len(history.calendar.day)
     feasts, knows_year_end = _feast_terms(history, seen)
     kw = np.zeros(days)
-    if not feasts.size and days <= seen[0] + YEAR_DAYS:
+    comes_round = max(last_day, seen[-1]) >= seen[0] + YEAR_DAYS - PATTERN_HALF_DAYS
+    if not feasts.size and not comes_round:
         return Recurring(history, kw)
 
     if knows_year_end:
@@ -81,7 +87,7 @@ def recurring(history: History) -> Recurring:
     y = regression.y - regression.y[-1]
     fitted = robust_ridge(terms, y, fading(regression.age, 730), np.diag(penalty))
     kw += feasts @ fitted[: feasts.shape[1]]
-    if days > seen[0] + YEAR_DAYS:
+    if comes_round and days > YEAR_DAYS:
         miss = np.full(days, np.nan)
         miss[seen] = y - terms @ fitted
         kw += _from_earlier_years(miss, PRIOR_RETURN if regression.uses_temperature else PRIOR_RETURN_WITHOUT_WEATHER)

@@ -65,13 +65,17 @@ def robust_ridge(
     terms: np.ndarray, y: np.ndarray, weight: np.ndarray, penalty: np.ndarray, rounds: int = 3
 ) -> np.ndarray:
     """Coefficients under Huber's loss, by reweighting. Leading axes are separate problems; `penalty` is a matrix."""
-    trust = weight
-    for _ in range(rounds):
+
+    def solve(trust: np.ndarray) -> np.ndarray:
         weighted = terms.swapaxes(-1, -2) * trust[..., None, :]
-        coefficients = np.linalg.solve(weighted @ terms + penalty, weighted @ y[..., None])
+        return np.linalg.solve(weighted @ terms + penalty, weighted @ y[..., None])
+
+    trust, coefficients = weight, solve(weight)
+    for _ in range(rounds - 1):
         miss = np.abs(y - (terms @ coefficients)[..., 0])
         typical = (miss * trust).sum(axis=-1, keepdims=True) / trust.sum(axis=-1, keepdims=True) + 1e-12
         trust = weight * np.minimum(1, 1.5 * typical / (miss + 1e-12))
+        coefficients = solve(trust)
     return coefficients[..., 0]
 
 

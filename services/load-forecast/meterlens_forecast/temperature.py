@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Weather:
     sd_c: np.ndarray
     source: np.ndarray
 
-    @property
+    @cached_property
     def mean_c(self) -> np.ndarray:
         return self.hourly_c.mean(axis=1)
 
@@ -75,7 +76,7 @@ def _waves(day: np.ndarray, count: int) -> np.ndarray:
 def seasonal_normal(day: np.ndarray, observed_c: np.ndarray) -> np.ndarray | None:
     """Days × 24 usual temperatures, or None where too little of the year has been seen."""
     known = np.isfinite(observed_c[:, 0])
-    seen = len(np.unique(day[known] % 365))
+    seen = np.count_nonzero(np.bincount(day[known] % 365))
     if seen < DAYS_FOR_NORMAL:
         return None
     waves = _waves(day, 2 if seen >= DAYS_FOR_SECOND_WAVE else 1)
