@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Self
 
 import aiohttp
@@ -19,6 +20,20 @@ CONNECT_TIMEOUT_S = 2
 PATIENCE_S, HEALTH_TIMEOUT_S = 3, 5
 KEEP_ALIVE_S = 30  # under the services' own, so that they never close a connection as it is reused
 GATEWAY = Caller(key_id="gateway", scopes=[])
+
+
+class _Later:
+    """A task that is made only once a delay has passed, which few requests see."""
+
+    def __init__(self, delay_s: float, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self.pending: asyncio.Handle | asyncio.Task[None]
+        self.pending = asyncio.get_running_loop().call_later(delay_s, self._start, work)
+
+    def _start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self.pending = asyncio.create_task(work())
+
+    def cancel(self) -> None:
+        self.pending.cancel()
 
 
 class Upstream:
@@ -48,7 +63,7 @@ class Upstream:
         headers |= {CALLER_HEADER: caller.model_dump_json(ensure_ascii=True), REQUEST_ID_HEADER: request_id.get() or ""}
         url = URL(self.urls[service] + target, encoded=True)
         async with asyncio.timeout(None) as deadline:
-            watch = asyncio.create_task(self._give_up_if_stalled(service, deadline))
+            watch = _Later(PATIENCE_S, lambda: self._give_up_if_stalled(service, deadline))
             try:
                 return await self.session.request(method, url, headers=headers, data=body, allow_redirects=False)
             finally:
@@ -59,13 +74,13 @@ class Upstream:
         # One that refuses connections is shutting down, and still finishes what it has in hand.
         with contextlib.suppress(TimeoutError):
             while True:
-                await asyncio.sleep(PATIENCE_S)
                 with contextlib.suppress(aiohttp.ClientError):
                     async with (
                         asyncio.timeout(HEALTH_TIMEOUT_S),
                         self.session.get(f"{self.urls[service]}/healthz") as reply,
                     ):
                         await reply.read()
+                await asyncio.sleep(PATIENCE_S)
         deadline.reschedule(0)
 
     async def get_json(self, service: ServiceName, target: str, caller: Caller = GATEWAY) -> tuple[int, Any]:
