@@ -64,7 +64,7 @@ def ours(train: Examples, new: Examples, revealed: np.ndarray, method: str) -> R
     return Run(cold, model.corrected(cold, revealed), fit_s, answer_s)
 
 
-def lightfm(train: Examples, new: Examples, revealed: np.ndarray, python: str) -> Run:
+def lightfm(train: Examples, new: Examples, revealed: np.ndarray, python: str, loss: str) -> Run:
     columns = fit_columns(train.profiles)
     categories = category_counts(columns)
 
@@ -77,7 +77,7 @@ def lightfm(train: Examples, new: Examples, revealed: np.ndarray, python: str) -
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.npz"), Path(folder, "out.npz")
         np.savez(source, train_flags=flags(train), new_flags=flags(new), ratings=train.ratings, revealed=revealed)
-        subprocess.run([python, Path(__file__).with_name("lightfm_peer.py"), source, target], check=True)
+        subprocess.run([python, Path(__file__).with_name("lightfm_peer.py"), source, target, loss], check=True)
         with np.load(target) as result:
             return Run(**result)
 
@@ -113,13 +113,13 @@ def main() -> None:
             shown = np.random.default_rng(fold).random(new.ratings.shape) < 0.5
             revealed, hidden = np.where(shown, new.ratings, np.nan), np.where(shown, np.nan, new.ratings)
             runs = {"popularity": popularity(train, new)}
-            if arguments.peer_python:
-                runs["LightFM"] = lightfm(train, new, revealed, arguments.peer_python)
+            for loss in ("logistic", "warp") if arguments.peer_python else ():
+                runs[f"LightFM, {loss}"] = lightfm(train, new, revealed, arguments.peer_python, loss)
             runs |= {method: ours(train, new, revealed, method) for method in (SPECTRAL_FOREST, BLEND)}
             for method, run in runs.items():
                 by_item, with_rating = top_overlap(new, run.cold)
                 cold = ndcg(new.ratings, run.cold), auc(new.ratings, run.cold), by_item
-                rating = np.nan if method == "LightFM" else with_rating  # its scores are not ratings
+                rating = np.nan if "LightFM" in method else with_rating  # its scores are not ratings
                 warm = ndcg(hidden, run.warm), auc(hidden, run.warm)
                 figures.setdefault(method, []).append([*cold, rating, *warm, run.fit_s, run.answer_s * 1000])
         for method, rows in figures.items():

@@ -1,9 +1,8 @@
-"""Runs in the peers' environment: `python lightfm_peer.py IN.npz OUT.npz`.
+"""Runs in the peers' environment: `python lightfm_peer.py IN.npz OUT.npz LOSS`.
 
-LightFM gets the same attributes, as flags, and the best of eight settings on a fifth of the training customers.
+LightFM gets the same attributes, as flags, and the best of four settings on a fifth of the training customers.
 """
 
-import itertools
 import sys
 import time
 
@@ -11,10 +10,7 @@ import numpy as np
 from lightfm import LightFM
 from scipy import sparse
 
-SETTINGS = [
-    {"loss": loss, "no_components": components, "epochs": epochs}
-    for loss, components, epochs in itertools.product(("logistic", "warp"), (8, 32), (10, 30))
-]
+SETTINGS = [{"no_components": components, "epochs": epochs} for components in (8, 32) for epochs in (10, 30)]
 
 
 def fitted(features, ratings, loss, no_components, epochs):
@@ -35,7 +31,9 @@ def fitted(features, ratings, loss, no_components, epochs):
 def estimates(model, features, offers):
     customers = np.arange(features.shape[0], dtype=np.int32)
     pairs = customers.repeat(offers), np.tile(np.arange(offers, dtype=np.int32), len(customers))
-    return model.predict(*pairs, user_features=features).reshape(-1, offers)
+    scores = model.predict(*pairs, user_features=features).reshape(-1, offers)
+    # WARP orders each customer's offers and leaves their level arbitrary, which would ruin an AUC across customers.
+    return scores - scores.mean(axis=1, keepdims=True) if model.loss == "warp" else scores
 
 
 def ndcg(ratings, scores):
@@ -45,7 +43,7 @@ def ndcg(ratings, scores):
     return np.mean((np.take_along_axis(gains, order, axis=1) @ discounts)[ideal > 0] / ideal[ideal > 0])
 
 
-def main(source, target):
+def main(source, target, loss):
     data = np.load(source)
     train, new = (sparse.csr_matrix(data[name], dtype=np.float32) for name in ("train_flags", "new_flags"))
     ratings, revealed = data["ratings"], data["revealed"]
@@ -54,7 +52,7 @@ def main(source, target):
     def validated(settings):
         return ndcg(ratings[:cut], estimates(fitted(train[cut:], ratings[cut:], **settings), train[:cut], offers))
 
-    best = max(SETTINGS, key=validated)
+    best = max((settings | {"loss": loss} for settings in SETTINGS), key=validated)
     started = time.process_time()
     model = fitted(train, ratings, **best)
     fit_s, started = time.process_time() - started, time.process_time()
