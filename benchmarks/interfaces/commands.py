@@ -1,0 +1,42 @@
+"""Times the CLI's commands, each from its start to its exit."""
+
+import os
+import subprocess
+import time
+
+from benchmarks.interfaces.inputs import Size, readings_csv
+from tests.support.product import PROGRAM, Product
+
+
+def time_commands(product: Product, size: Size) -> dict[str, float]:
+    (folder := product.folder / f"commands-{size.batch}").mkdir()
+    (folder / "readings.csv").write_bytes(readings_csv(size))
+    env, timings = os.environ | {"METERLENS_URL": product.url, "METERLENS_KEY": product.key}, {}
+
+    def run(name: str, *arguments: object) -> None:
+        began, command = time.perf_counter(), [*PROGRAM, *name.split(), *map(str, arguments)]
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, f"{name}: {done.stderr}"
+        timings[name] = time.perf_counter() - began
+
+    run("--help")
+    run("import", "readings", "readings.csv")
+    run("train", "recommender")
+    run("forecast", size.customer)
+    run("view", size.customer)
+    product.call("PUT", f"/v1/meters/sender-{size.batch}", json={"timezone": "UTC"})
+    run("send-windows", f"sender-{size.batch}", "--simulate")
+    run("keys create", "bench", "--scope", "records:read")
+    run("keys list")
+    run("keys revoke", product.call("GET", "/v1/keys")["items"][0]["id"])
+    run("models list")
+    run("models export", "traits", 1, "model.zip")
+    run("models import", "traits", "model.zip")
+    run("models promote", "traits", 1)
+    run("models rollback", "traits")
+    run("jobs list")
+    run("jobs follow", product.call("GET", "/v1/jobs")["items"][0]["id"])
+    run("jobs cancel", product.call("POST", "/v1/ebike-monitor/train")["id"])
+    run("backup", "backup.zip", "--data-dir", product.folder / "data")
+    run("restore", "backup.zip", "--data-dir", "restored")
+    return timings

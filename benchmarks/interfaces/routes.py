@@ -1,0 +1,125 @@
+"""Times every operation in the OpenAPI document. One that starts a job is timed to the job's end."""
+
+import base64
+import statistics
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from benchmarks.interfaces.inputs import SMALL, Size, power, readings_csv
+from meterlens_ebike.simulator.scenes import plug_in_home, plug_in_scene
+from tests.faults.load import window_request
+from tests.support.product import Product, finished
+
+REPEATS, REPEAT_BUDGET_S = 7, 1.0
+# Each is timed as far as its answer. What follows takes minutes, or needs recordings or ten minutes of silence.
+ANSWER_ONLY = {"train_ebike_monitor", "train_nilm", "train_load_forecast", "start_all_runs"}
+REFUSED = {"close_alert": 409}
+
+
+class Routes:
+    """`timings` has each operation's first and median repeated time, in seconds."""
+
+    def __init__(self, product: Product, size: Size, receiver_url: str) -> None:
+        self.product, self.size, self.receiver_url = product, size, receiver_url
+        paths = product.call("GET", "/openapi.json")["paths"]
+        self.operations = {
+            o["operationId"]: (m, path) for path, by_method in paths.items() for m, o in by_method.items()
+        }
+        self.timings: dict[str, tuple[float, float | None]] = {}
+        self.ids: dict[str, Any] = {"customer_id": size.customer, "meter_id": size.customer, "service": "traits"}
+        self.ids |= {"version": 1, "trait": "retired", "site_id": "synthetic-town", "attribute": "feeder"}
+        self.ids["value"] = f"{size.customer.partition('-')[0]}-feeder-1"
+
+    def call(self, name: str, ids: dict[str, Any] | None = None, **request: Any) -> Any:
+        method, path = self.operations[name]
+        address, times = path.format(**self.ids | (ids or {})), []
+        while not times or (method == "get" and len(times) <= REPEATS and sum(times[1:]) < REPEAT_BUDGET_S):
+            began = time.perf_counter()
+            reply = self.product.http.request(method, address, timeout=600, **request)
+            assert reply.is_success or reply.status_code == REFUSED.get(name), f"{name}: {reply.text[:300]}"
+            if reply.status_code == 202 and name not in ANSWER_ONLY:
+                job = finished(self.product.http, reply.json())
+                assert job["status"] == "succeeded", job
+            times.append(time.perf_counter() - began)
+        self.timings[name] = (times[0], statistics.median(times[1:]) if times[1:] else None)
+        return reply.json() if reply.headers.get("content-type") == "application/json" else reply.content
+
+    def time_all(self) -> dict[str, tuple[float, float | None]]:
+        self._make_records()
+        self._train()
+        self._play_alerts()
+        for name, (method, _) in self.operations.items():
+            if method == "get" and name not in self.timings:
+                self.call(name)
+        self._remove_again()
+        assert not (untimed := self.operations.keys() - self.timings.keys()), f"not timed: {untimed}"
+        return self.timings
+
+    def _make_records(self) -> None:
+        size, scratch = self.size, {"customer_id": "scratch", "meter_id": "scratch", "trait": "big", "offer_id": "x"}
+        self.scratch = scratch
+        self.call("put_customer", scratch, json={"address": "1 Example Street"})
+        self.call("put_meter", scratch, json={"timezone": "UTC", "customer_id": "scratch"})
+        self.call("put_offer", scratch, json={"name": "X", "category": "any"})
+        self.call("put_trait_rule", scratch, json={"question": "floor_area_m2", "kind": "above_median"})
+        self.call("put_closure_days", json={"days": ["2020-08-03"]})
+        self.call("load_starter_catalogue")
+        rating = {"customer_id": "scratch", "offer_id": "x", "kind": "shown"}
+        self.call("add_feedback", json={"items": [rating] * size.batch})
+        self.ids["key_id"] = self.call("create_key", json={"name": "bench", "scopes": ["records:read"]})["id"]
+        self.ids["job_id"] = self.call("import_file", params={"kind": "readings"}, content=readings_csv(size))["id"]
+        self.ids["offer_id"] = self.call("list_offers")["items"][0]["id"]
+        for name in ("schedule_runs", "schedule_training"):
+            self.call(name, json={"at": f"{datetime.now(UTC) - timedelta(hours=1):%H:%M}", "timezone": "UTC"})
+        watts = power(size)["power_w"].to_list()
+        self.call("disaggregate_power", json={"start": "2026-01-01T00:00:00Z", "step_s": 6, "power_w": watts})
+
+    def _train(self) -> None:
+        self.call("train_traits", json={"promote": "always"})
+        self.call("train_recommender", json={"promote": "always"})
+        self.call("import_model", content=self.call("export_model"))
+        self.call("promote_model")
+        self.call("roll_back_model")
+        self.ids["segment_id"] = self.call("list_segments")["items"][0]["id"]
+        self.call("start_run")
+        for name in sorted(ANSWER_ONLY):
+            started = self.call(name, json={})
+            for job in started.get("items", [started]):
+                self.product.http.post(f"/v1/jobs/{job['id']}/cancel")
+                finished(self.product.http, job)
+        waiting = self.product.call("POST", "/v1/ebike-monitor/train")
+        finished(self.product.http, self.call("cancel_job", {"job_id": waiting["id"]}))
+
+    def _play_alerts(self) -> None:
+        meter = self.size.customer if self.size is not SMALL else "scratch"
+        self.ids["webhook_id"] = self.call("create_webhook", json={"url": self.receiver_url})["id"]
+        for window in plug_in_scene(time.time() - 900, duration_s=840):
+            alerts = self.call("post_window", {"meter_id": meter}, **window_request(window))["alerts"]
+        self.ids["alert_id"] = alerts[0]["id"]
+        quiet = window_request(plug_in_home(time.time()).window(-30, 1))
+        batch = [quiet["params"] | {"meter_id": f"synthetic-{120 - n:03}"} for n in range(min(self.size.batch, 90))]
+        pairs = base64.b64encode(quiet["content"]).decode()
+        assert not self.call("post_windows", json={"items": [item | {"pairs": pairs} for item in batch]})["refused"]
+        recording = window_request(plug_in_home(0).window(0, 8))
+        recording["params"] = {k: v for k, v in recording["params"].items() if k != "start"} | {"is_charger": True}
+        self.ids["recording_id"] = self.call("add_recording", **recording)["id"]
+        self.call("acknowledge_alert")
+        self.call("put_verdict", json={"verdict": True})
+        self.call("close_alert")
+        self.call("put_exemption", self.scratch, json={"reason": "Charging shed"})
+        self.call("get_exemption", self.scratch)
+        self.call("stream_alert_events", params={"wait_s": 0}, headers={"Last-Event-ID": "0"})
+        self.ids["delivery_id"] = self.call("list_deliveries")["items"][0]["id"]
+        for name in ("send_test_webhook", "rotate_webhook_secret", "replay_delivery", "replay_deliveries"):
+            self.call(name)
+        self.call("change_webhook", json={"paused": True})
+        self.call("get_customer_view")
+        customers = self.call("list_customers", params={"search": self.size.customer[:5], "limit": self.size.batch})
+        self.call("get_customer_views", json={"customer_ids": [customer["id"] for customer in customers["items"]]})
+
+    def _remove_again(self) -> None:
+        order = ["delete_feedback", "delete_exemption", "delete_offer", "delete_trait_rule", "delete_customer"]
+        order += ["delete_meter", "delete_webhook", "delete_recording", "revoke_key"]
+        for name in (*order, "unschedule_runs", "unschedule_training"):
+            self.call(name, self.scratch)

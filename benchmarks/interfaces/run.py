@@ -1,0 +1,47 @@
+"""`make bench`: every route, command and console page, on small and on large synthetic inputs."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from benchmarks.interfaces.commands import time_commands
+from benchmarks.interfaces.footprint import report_footprint
+from benchmarks.interfaces.inputs import LARGE, SMALL, grow
+from benchmarks.interfaces.pages import time_pages
+from benchmarks.interfaces.routes import Routes
+from benchmarks.interfaces.view import time_view
+from tests.alerts.receiver import LOOPBACK, Receiver
+from tests.support.product import Demo
+
+
+def print_table(title: str, columns: dict[str, dict[str, float | None]]) -> None:
+    """In milliseconds, slowest first."""
+    names = sorted(next(iter(columns.values())), key=lambda name: -max(c[name] or 0 for c in columns.values()))
+    print(f"\n| {title} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
+    for name in names:
+        cells = (f"{1000 * c[name]:,.1f}" if c[name] else "" for c in columns.values())
+        print(f"| `{name}` | {' | '.join(cells)} |")
+
+
+def main() -> None:
+    report_footprint()
+    routes, views, commands, pages = {}, {}, {}, {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Receiver() as receiver,
+        Demo(Path(folder), webhook_allowed_networks=json.dumps(LOOPBACK)) as demo,
+    ):
+        for label, size in {"Small": SMALL, "Large": LARGE}.items():
+            if size is LARGE:
+                grow(demo)
+            timings = Routes(demo, size, receiver.url).time_all()
+            for position, turn in enumerate(("first", "repeated")):
+                routes[f"{label}, {turn}"] = {name: times[position] for name, times in timings.items()}
+            views[label] = time_view(demo, size.customer)
+            commands[label], pages[label] = time_commands(demo, size), time_pages(demo, size)
+    for title, columns in {"Route": routes, "View": views, "Command": commands, "Page": pages}.items():
+        print_table(f"{title}, ms", columns)
+
+
+if __name__ == "__main__":
+    main()

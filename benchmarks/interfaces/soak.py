@@ -1,0 +1,35 @@
+"""Keeps the fault tests' load on the product for MINUTES (20 by default), and prints its memory as it goes."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.interfaces.footprint import memory_mib
+from tests.alerts.receiver import LOOPBACK, Receiver
+from tests.faults.load import Load
+from tests.support.product import Product
+
+SAMPLES = 10
+
+
+def main(minutes: float) -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Receiver() as receiver,
+        Product(Path(folder), webhook_allowed_networks=json.dumps(LOOPBACK)) as product,
+    ):
+        parts = memory_mib(product)
+        print(f"| Minute | Requests | {' | '.join(parts)} |\n|{'---:|' * (len(parts) + 2)}")
+        with Load(product, receiver, pause_s=2) as load:
+            for sample in range(1, SAMPLES + 1):
+                time.sleep(60 * minutes / SAMPLES)
+                sizes = " | ".join(f"{size:.0f}" for size in memory_mib(product).values())
+                print(f"| {sample * minutes / SAMPLES:g} | {load.requests} | {sizes} |", flush=True)
+        load.check_nothing_was_lost()
+        print(f"Nothing was lost. {load.refusals} requests were refused, and the slowest took {load.slowest_s:.1f} s.")
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]) if sys.argv[1:] else 20)
