@@ -77,7 +77,7 @@ def test_weekends_at_exactly_zero_are_not_a_fault(platform, client):
     add_meter(platform, "m", replace(READINGS, kwh=np.where(READINGS.kwh > 20, READINGS.kwh, 0)))
     reply = ask(client)
     assert fallbacks(reply) == {"no_temperature"}
-    assert column(reply)[:7] == pytest.approx([300] * 5 + [0] * 2, abs=12)
+    assert column(reply)[:7] == pytest.approx([300] * 5 + [0] * 2, rel=0.06, abs=2)
 
 
 def test_export_that_stopped_arriving_is_left_out_and_not_taken_as_zero(platform, client):

@@ -122,7 +122,7 @@ def test_a_net_load_goes_negative_and_an_import_never_does(platform, client):
     noon = (readings.start // 3600 % 24 >= 8) & (readings.start // 3600 % 24 < 14)
     balance = readings.kwh - 60.0 * noon
     add_meter(platform, "m", replace(readings, kwh=balance.clip(0)), replace(readings, kwh=(-balance).clip(0)))
-    assert column(ask(client))[:7] == pytest.approx(WEEK - 360, abs=20)
+    assert column(ask(client))[:7] == pytest.approx(WEEK - 360, abs=0.06 * WORKDAY_KWH)
     assert column(ask(client, step="hour"))[12] == pytest.approx(-30, abs=3)
     assert column(ask(client, step="hour", channel="import", level=99), "lower_kwh").min() == 0
 
