@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--days", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=2_000_000)
     parser.add_argument("--cold-starts", action="store_true", help="computers and screens start as chargers do")
     options = parser.parse_args()
     town = Town(options.data, options.cold_starts)

@@ -199,7 +199,8 @@ def _confirm(state: PhaseState, track: Track) -> None:
 
     watched_s, whole = now_s - settled_s, since(settled_s, CREEP_S)
     by_start = track.plug_in_seen and whole.creeping
-    by_steadiness = track.sure_start and whole.steady and watched_s >= STEADY_S
+    # Given hours, most loads have a calm half hour, so steadiness counts only from the start.
+    by_steadiness = track.sure_start and whole.steady and STEADY_S <= watched_s < HORIZON_S
     by_creep = whole.creep_fit > 0.98 and min(watched_s, history.span_s) >= LONG_CREEP_S
     lately_s = max(settled_s, now_s - EXACT_CREEP_S - 120)
     if by_start or by_steadiness or by_creep or since(lately_s, EXACT_CREEP_S).creep_fit > 0.995:
