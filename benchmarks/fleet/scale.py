@@ -7,7 +7,7 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -34,9 +34,10 @@ class Run:
     foreign_s: float  # that went to programs outside this installation
 
 
-def print_table(title: str, header: str, rows: list[str]) -> None:
-    lines = [header, "|".join(["---"] * (header.count("|") + 1)), *rows]
-    print(f"\n{title}\n", *(f"| {line} |" for line in lines), sep="\n", flush=True)
+def print_table(title: str, header: str, rows: Iterable[str]) -> None:
+    print(f"\n{title}\n\n| {header} |\n|{'---|' * (header.count('|') + 1)}", flush=True)
+    for row in rows:
+        print(f"| {row} |", flush=True)
 
 
 def timed_run(cluster: Cluster, service: str, each_second: Callable[[dict], object] = lambda job: None) -> Run:
@@ -183,9 +184,9 @@ def main() -> None:
             header += (
                 " | Worker's MB at a tenth, at the end, at most | Bytes a meter-day | Cores used by other programs"
             )
-            rows = [measure_growth(cluster, size, options.service) for size, cluster in clusters.items()]
+            rows = (measure_growth(cluster, size, options.service) for size, cluster in clusters.items())
             print_table(f"A {options.service} run with one worker process, every meter changed", header, rows)
-            rows = [measure_export(cluster, size, options.service) for size, cluster in clusters.items()]
+            rows = (measure_export(cluster, size, options.service) for size, cluster in clusters.items())
             print_table("Its export, in CPU time", "Meters | CSV | Parquet | Gateway's peak, MB", rows)
         if "workers" in options.only:
             measure_workers(clusters[smallest], options.service)
