@@ -9,8 +9,7 @@ import numpy as np
 
 Rows = dict[str, np.ndarray]
 
-BUFFER_ROWS = 1_000_000
-GROUP_ROWS = 1_000_000
+BUFFER_ROWS = GROUP_ROWS = 400_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,9 @@ class Spool:
             yield from [self._buffered_rows()] if self._buffer else []
             return
         self._write_run()
-        group_of_owner = (np.cumsum(self.counts) - self.counts) // GROUP_ROWS
+        # Small groups stay in the processor's cache, but each may take a read from every run.
+        group_rows = GROUP_ROWS * min(1 + len(self._runs) // 100, 5)
+        group_of_owner = (np.cumsum(self.counts) - self.counts) // group_rows
         first_owners = [*np.flatnonzero(np.diff(group_of_owner, prepend=-1)), len(self.counts)]
         cuts = [np.searchsorted(self._read(run["owner"], 0, size), first_owners) for size, run in self._runs]
         for group in range(len(first_owners) - 1):
