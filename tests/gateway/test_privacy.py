@@ -8,7 +8,7 @@ from meterlens_shared.store.labels import upsert_answers
 from meterlens_shared.store.samples import write_power
 from meterlens_shared.store.tables import complete_metadata
 from tests.support.data import intervals, seconds
-from tests.support.in_process import assert_problem
+from tests.support.in_process import assert_problem, run_job
 from tests.support.stored import store_readings
 
 MOVE = "2025-01-01T01:00:00Z"
@@ -73,3 +73,11 @@ def test_nothing_is_left_once_the_meter_and_its_customers_are_deleted(gateway, e
             }
     assert left <= IMPERSONAL
     assert not each_platform.redis.exists(meter_state_key("m"))
+
+
+def test_erasure_takes_the_rows_out_of_receipts(gateway, each_platform):
+    files = [f"meter_id,timestamp,kwh\n{m},2025-01-01T00:00Z,0.731\n{m},2025-01-01T00:30Z,1" for m in ("m", "other")]
+    jobs = [run_job(each_platform, gateway.post("/v1/imports?kind=readings&dry_run=true", content=f)) for f in files]
+    gateway.delete("/v1/customers/old")
+    receipts = [each_platform.jobs.get(job.id).result for job in jobs]
+    assert [(len(receipt["preview"]), receipt["rows"]) for receipt in receipts] == [(0, 2), (2, 2)]

@@ -98,7 +98,15 @@ class EventStream(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-@router.get("/stream", response_class=EventStream)
+_FIELDS = {name: {"type": "string"} for name in ("id", "event", "data")}
+_EACH_EVENT = {"type": "object", "properties": _FIELDS, "description": "`data` is an alert event, as a webhook's body."}
+
+
+@router.get(
+    "/stream",
+    response_class=EventStream,
+    responses={200: {"content": {EventStream.media_type: {"schema": _EACH_EVENT}}}},
+)
 async def stream_alert_events(
     caller: ReadsAlerts,
     platform: UsesPlatform,
