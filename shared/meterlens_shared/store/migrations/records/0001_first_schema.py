@@ -296,6 +296,7 @@ def upgrade() -> None:
         sa.Column("meter_id", sa.Text(), nullable=False),
         sa.Column("since_s", sa.BigInteger(), nullable=False),
         sa.Column("until_s", sa.BigInteger(), nullable=False),
+        sa.Column("stated_since_s", sa.BigInteger(), nullable=False),
         sa.Column("customer_id", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["customer_id"], ["customers.id"], name=op.f("fk_tenures_customer_id"), ondelete="SET NULL"
