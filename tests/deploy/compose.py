@@ -35,8 +35,6 @@ class Compose:
         password = postgres["environment"]["POSTGRES_PASSWORD"]
         start_postgres(self.hosts["postgres"], self.folder, password, postgres["command"][1:])
         start_redis(self.hosts["redis"], self.folder, redis["command"])
-        for name in ("migrate", *self.parts):
-            run("buildah", "from", "--pull-never", "--name", name, self.services[name]["image"])
         self.execute("migrate", *self._command("migrate"))
         for name in self.parts:
             self.processes[name] = self.hosts[name].start(self._inside(name, self._command(name)), self.log(name))
@@ -65,6 +63,8 @@ class Compose:
         return [*image["Docker"]["config"]["Entrypoint"], *self.services[name]["command"]]
 
     def _inside(self, name, command):
+        """Each command gets a new copy of the image, since one that ends takes buildah's mount points with it."""
+        container = run("buildah", "from", "--pull-never", self.services[name]["image"]).strip()
         settings = [f"--env={key}={value}" for key, value in self.services[name]["environment"].items()]
         options = ["--no-hosts", f"--volume={self.folder}/hosts:/etc/hosts:ro", f"--hostname={name}", "--cap-drop=all"]
-        return ["buildah", "run", *options, *settings, name, "--", *command]
+        return ["buildah", "run", *options, *settings, container, "--", *command]

@@ -167,7 +167,8 @@ def main():
             check_all(Path(folder))
         except Exception:
             for log in sorted(Path(folder).glob("*.log")):
-                print(f"-- {log.name}", *log.read_text().splitlines()[-8:], sep="\n", file=sys.stderr)
+                notable = [line for line in log.read_text().splitlines() if '"level":"INFO"' not in line]
+                print(f"-- {log.name}", *notable[-20:], sep="\n", file=sys.stderr)
             raise
     print("The containers work together.")
 
