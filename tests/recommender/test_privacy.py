@@ -28,6 +28,16 @@ def test_traits_are_named_only_to_a_key_with_their_scope(api):
     exported = api.run_fleet()[1]["new"].rows
     assert len(exported) == 6
     assert "alone" not in json.dumps(exported)
+
+    def scores(scopes):
+        paths = ("/customers/new", f"/offers/{exported[0]['offer_id']}/audience")
+        return [[item["score"] for item in api.get(path, scopes=scopes)["items"]] for path in paths]
+
+    before = scores(OFFERS_ONLY), scores(WITH_TRAITS)
+    with api.platform.records.write() as connection:
+        upsert(connection, trait_inferences, [rows[-1] | {"probabilities": {"lives_alone": 0.2}}])
+    assert scores(OFFERS_ONLY) == before[0]
+    assert scores(WITH_TRAITS) != before[1]
     assert api.train(use_traits=False)["summary"]["inputs"] == {"attribute": 3}
 
 

@@ -107,7 +107,7 @@ def get_offer_audience(
     caller: ReadsOffers, platform: UsesPlatform, offer_id: Id, query: AsksAudience
 ) -> Audience | StreamingResponse:
     """The best customers for an offer, among those who are eligible and have not answered it."""
-    return audience_reply(offer_candidates(platform, offer_id), query)
+    return audience_reply(offer_candidates(platform, offer_id, caller.may("traits:read")), query)
 
 
 @router.get("/segments")

@@ -1,6 +1,7 @@
 """The reverse question: every customer who could be offered something, with their score for it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row, select
@@ -36,10 +37,10 @@ def _open_pages(platform: Platform, offer: Row[Any]) -> Iterator[list[Customer]]
 
 
 def _scores_now(
-    platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer]
+    platform: Platform, live: Live[Version], offer_id: str, customers: Sequence[Customer], with_traits: bool
 ) -> dict[str, float]:
     model, ids = live.model.served, [customer.id for customer in customers]
-    scored = score(platform, model, customers, read_histories(platform, ids, model.offers, model.scale))
+    scored = score(platform, model, customers, read_histories(platform, ids, model.offers, model.scale), with_traits)
     column = model.offers.index(offer_id)
     return {customer_id: float(model.scale.to_score(each.values[column])) for customer_id, each in scored.items()}
 
@@ -63,7 +64,7 @@ def _needs_run(why: str) -> str:
     )
 
 
-def offer_candidates(platform: Platform, offer_id: str) -> Candidates:
+def offer_candidates(platform: Platform, offer_id: str, with_traits: bool) -> Candidates:
     with platform.records.read() as connection:
         offer, customers = store.get_offer(connection, offer_id), store.count_profiled(connection)
     if offer.paused:
@@ -74,7 +75,7 @@ def offer_candidates(platform: Platform, offer_id: str) -> Candidates:
             f"The live model has no feedback on {offer_id!r} to rank by. Collect some, and train again."
         )
     is_few = customers <= (MAX_SCORED_NOW_FROM_READINGS if USAGE in live.model.served.sources else MAX_SCORED_NOW)
-    scores_of = _scores_now if is_few else _scores_of_run
+    scores_of = partial(_scores_now, with_traits=with_traits) if is_few else _scores_of_run
     scores: dict[str, float] = {}
     for page in _open_pages(platform, offer):
         scores |= scores_of(platform, live, offer_id, page)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, select
 from meterlens_recommender.encoding import ATTRIBUTE, TRAIT, USAGE, Value
 from meterlens_recommender.feedback import Histories, Scale, histories
 from meterlens_recommender.load_shape import load_shape
-from meterlens_shared.clock import FOREVER_S, now
+from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.records import Customer
 from meterlens_shared.series import DAY_S
@@ -58,13 +58,14 @@ def current_readings(platform: Platform, customer_ids: Sequence[str]) -> dict[st
         tenures = tenures_by_customer(connection, customer_ids)
     with platform.series.read() as connection:
         extents = get_extents(connection, "readings", [t.meter.id for own in tenures.values() for t in own])
+    now_s = to_seconds(now())
     return {
         customer_id: tuple(
             _Readings(
                 t.meter.id, t.meter.timezone, max(t.since_s, extent.last_s - USAGE_S), extent.last_s, extent.version
             )
             for t in own
-            if t.until_s == FOREVER_S and (extent := extents.get(t.meter.id))
+            if t.since_s <= now_s < t.until_s and (extent := extents.get(t.meter.id))
         )
         for customer_id, own in tenures.items()
     }

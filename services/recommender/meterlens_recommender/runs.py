@@ -11,9 +11,8 @@ from meterlens_shared.fleet import BatchFleet, Rows
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.recommender import OffersSummary
 from meterlens_shared.store.offers import all_offers, ratings_of
-from meterlens_shared.store.traits import inferred_traits
 
-# Runs are exported to keys without the traits scope, so no reason names a trait.
+# Runs are exported to keys without the traits scope, so traits have no part in them.
 ASKED = Asked(limit=100, with_traits=False)
 
 
@@ -26,10 +25,10 @@ def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str 
     with platform.records.read() as connection:
         for row in chain(ratings_of(connection, customer_ids), current_events(connection, customer_ids)):
             feedback[row.customer_id].append(repr(tuple(row)))
-        traits, offers = inferred_traits(connection, customer_ids), list(map(tuple, all_offers(connection)))
+        offers = list(map(tuple, all_offers(connection)))
     common = repr((MODELS.live(platform).ref, offers))
     return _refusals(customer_ids) | {
-        c.id: common + repr((c.customer_class, c.attributes, readings[c.id], traits.get(c.id), sorted(feedback[c.id])))
+        c.id: common + repr((c.customer_class, c.attributes, readings[c.id], sorted(feedback[c.id])))
         for c in profiled_customers(platform, customer_ids)
     }
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meterlens_recommender.encoding import encode
+from meterlens_recommender.encoding import TRAIT, encode
 from meterlens_recommender.feedback import Histories, with_own_feedback
 from meterlens_recommender.model import Model, Version
 from meterlens_recommender.profiles import read_profiles
@@ -28,9 +28,15 @@ class Scored(NamedTuple):
     readings_until_s: int | None
 
 
-def score(platform: Platform, model: Model, customers: Sequence[Customer], history: Histories) -> dict[str, Scored]:
-    """By id. `history` has a row for each customer, and its first offers are the model's."""
-    history, found = history.first_offers(len(model.offers)), read_profiles(platform, customers, model.sources)
+def score(
+    platform: Platform, model: Model, customers: Sequence[Customer], history: Histories, with_traits: bool
+) -> dict[str, Scored]:
+    """By id. `history` has a row for each customer, and its first offers are the model's.
+
+    Without `with_traits`, traits count as unknown, since a score can give away what moved it.
+    """
+    sources = [source for source in model.sources if with_traits or source != TRAIT]
+    history, found = history.first_offers(len(model.offers)), read_profiles(platform, customers, sources)
     codes = encode(model.columns, [customer.profile for customer in found])
     from_attributes = model.estimate(codes)
     corrected = model.corrected(from_attributes, history.values)

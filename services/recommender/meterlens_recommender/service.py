@@ -40,7 +40,7 @@ Reason = dict[str, Any]
 @dataclass(frozen=True)
 class Asked:
     limit: int
-    with_traits: bool  # whether reasons may name traits
+    with_traits: bool  # whether traits may move scores and be named in reasons
     category: str | None = None
     include_answered: bool = False
 
@@ -167,7 +167,11 @@ def recommend_many(platform: Platform, customers: Sequence[Customer], asked: Ask
     baseline = _baseline(platform, model, ref, list(offers))
     history = read_histories(platform, [customer.id for customer in customers], baseline.offer_ids, baseline.scale)
     profiled = [row for row, customer in enumerate(customers) if not customer.opted_out]
-    scored = score(platform, model, [customers[row] for row in profiled], history[profiled]) if model else {}
+    scored = (
+        score(platform, model, [customers[row] for row in profiled], history[profiled], asked.with_traits)
+        if model
+        else {}
+    )
     return [
         _answer(customer, history[row], scored.get(customer.id), offers, baseline, asked)
         for row, customer in enumerate(customers)
