@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
 
 import typer
 from rich.console import Console
@@ -43,7 +44,10 @@ class Client:
         if not key or not key.isascii():
             raise Unauthenticated("An API key is needed. Set METERLENS_KEY, or pass --key.")
         self.url = url
-        self.http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=300)
+        # A proxy from the environment must not see the key on its way to this machine.
+        is_remote = urlsplit(url).hostname not in ("127.0.0.1", "::1", "localhost")
+        headers = {"Authorization": f"Bearer {key}"}
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=is_remote)
 
     def request(self, method: str, path: str, **options: Any) -> "httpx.Response":
         import httpx

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import secrets
+import shutil
 import socket
 import sys
 import time
@@ -89,6 +90,12 @@ def connect_redis(settings: Settings, supervisor: Supervisor, output: IO[bytes] 
     return settings.model_copy(update={"redis_url": url})
 
 
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 def _is_ready(url: str) -> bool:
     try:
         with build_opener(ProxyHandler({})).open(f"{url}/readyz", timeout=10):
@@ -113,6 +120,7 @@ def run_installation(
         ports = dict(zip(services, free_ports(len(services)), strict=True))
         env = {"METERLENS_INTERNAL_SECRET": secrets.token_hex(32), **os.environ}
         env["METERLENS_DATA_DIR"], env["METERLENS_REDIS_URL"] = str(settings.data_dir), str(settings.redis_url)
+        env["TMPDIR"] = str(_emptied(settings.data_dir / "meterlens-tmp"))  # copies of uploads are personal data too
         env["METERLENS_SERVICE_URLS"] = json.dumps({name: f"http://127.0.0.1:{at}" for name, at in ports.items()})
         arguments = {name: ["--port", str(at)] for name, at in ports.items()}
         for name, options in {**arguments, "gateway": ["--host", host, "--port", str(port)], "worker": []}.items():

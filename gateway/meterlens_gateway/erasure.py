@@ -8,7 +8,7 @@ import orjson
 from sqlalchemy import Text, cast, delete, or_, select, update
 
 from meterlens_gateway.ownership import owned_rows
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S, now, to_seconds
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.platform import Platform, meter_state_key
 from meterlens_shared.store.customers import forget_profiles, get_customer
 from meterlens_shared.store.meters import customer_tenures, get_meter, meter_tenures
@@ -60,8 +60,7 @@ def erase_customer(platform: Platform, customer_id: str) -> None:
     for tenure in held:
         _erase_series(platform, tenure.meter.id, tenure.since_s, tenure.until_s)
     _redact_receipts(platform, [customer_id, *(tenure.meter.id for tenure in held)])
-    still_theirs = [tenure.meter.id for tenure in held if tenure.until_s > to_seconds(now())]
-    with _without_redis_state(platform, still_theirs), platform.records.write() as connection:
+    with _without_redis_state(platform, [t.meter.id for t in held]), platform.records.write() as connection:
         for table, is_theirs in owned_rows(customer_id, held):
             # Their tenures stay, nameless, so that the next customer does not inherit that time.
             if table is not tenures:
@@ -78,3 +77,4 @@ def erase_meter(platform: Platform, meter_id: str) -> None:
         owners = [tenure.meter.customer_id for tenure in meter_tenures(connection, meter_id)]
         connection.execute(delete(meters).filter_by(id=meter_id))
         forget_profiles(connection, [owner for owner in owners if owner])
+    _erase_series(platform, meter_id, BEGINNING_S, FOREVER_S)  # what an import wrote meanwhile

@@ -98,7 +98,7 @@ class _Attempt:
             raise
         if messages[0]["status"] < 400:
             await run_in_threadpool(self._keep, await self.request_digest(), messages)
-        else:
+        elif messages[0]["status"] != 500:  # after a fault of our own, nobody knows whether it acted
             await run_in_threadpool(self._free)
         for message in messages:
             await send(message)

@@ -8,6 +8,7 @@ from meterlens_shared.schemas.common import Page
 from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.schemas.models import ModelVersion
 from meterlens_shared.settings import SERVICES, ServiceName
+from meterlens_shared.training import model_lane
 from meterlens_shared.web.access import IsAdmin, ReadsModels, UsesPlatform, WritesModels
 from meterlens_shared.web.routing import BINARY, FILE_BODY, api_router
 from meterlens_shared.web.uploads import submit_upload
@@ -44,9 +45,10 @@ def promote_model(_: WritesModels, platform: UsesPlatform, service: ServiceName,
 
 
 @router.post("/{service}/rollback")
-def roll_back_model(_: WritesModels, platform: UsesPlatform, service: ServiceName) -> ModelVersion:
+def roll_back_model(_: WritesModels, platform: UsesPlatform, service: ServiceName, request: Request) -> ModelVersion:
     """Makes live again the version that was live before, and returns it."""
     restored = platform.registry.roll_back(service)
+    request.scope["may_have_acted"] = True  # so that a retry cannot go back a second version
     platform.registry.sync()
     return restored
 
@@ -66,4 +68,4 @@ def export_model(_: IsAdmin, platform: UsesPlatform, service: ServiceName, versi
 @router.post("/{service}/import", status_code=202, openapi_extra=FILE_BODY)
 async def import_model(_: WritesModels, request: Request, service: ServiceName, promote: bool = False) -> Job:
     """Enters an exported model as a new version, once the service's code has opened it. The result is that version."""
-    return await submit_upload(request, service, "model-import", {"promote": promote}, lane=f"models:{service}")
+    return await submit_upload(request, service, "model-import", {"promote": promote}, lane=model_lane(service))

@@ -83,7 +83,7 @@ def _holdings(records: Connection, series: Connection) -> Iterator[Holdings]:
     people = select(customers.c.id, customers.c.customer_class, customers.c.opted_out).order_by(customers.c.id)
     held = select(tenures, meters.c.timezone, heartbeats.c.data_until).join(meters, meters.c.id == tenures.c.meter_id)
     held = held.outerjoin(heartbeats, heartbeats.c.meter_id == meters.c.id)
-    after = ""
+    after, now_s = "", to_seconds(now())
     while page := records.execute(people.where(customers.c.id > after).limit(IDS_PER_QUERY)).all():
         rows = records.execute(held.where(tenures.c.customer_id.between(page[0].id, page[-1].id))).all()
         meter_ids, by_customer = [row.meter_id for row in rows], defaultdict(list)
@@ -91,7 +91,7 @@ def _holdings(records: Connection, series: Connection) -> Iterator[Holdings]:
         for row in rows:
             by_customer[row.customer_id].append(row)
         for person in page:
-            own = by_customer[person.id]
+            own = [tenure for tenure in by_customer[person.id] if tenure.until_s > now_s]
             longest_s = max((_overlap_s(readings.get(t.meter_id), t) for t in own), default=0)
             yield Holdings(
                 is_business=person.customer_class == "business",

@@ -44,7 +44,9 @@ def reading_rows(platform: Platform, tenure: Tenure, since_s: int, until_s: int,
 def _channels(platform: Platform, tenure: Tenure, since_s: int, until_s: int) -> list[Intervals]:
     since_s, until_s = max(since_s, tenure.since_s), min(until_s, tenure.until_s)
     with platform.series.read() as connection:
-        return [read_readings(connection, tenure.meter.id, channel, since_s, until_s) for channel in CHANNELS]
+        found = [read_readings(connection, tenure.meter.id, channel, since_s, until_s) for channel in CHANNELS]
+    # An interval that a handover cuts holds both customers' use, so it is neither's.
+    return [intervals[intervals.end <= tenure.until_s] for intervals in found]
 
 
 def _summed(channels: list[Intervals], edges: np.ndarray) -> Columns:

@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from sqlalchemy import select
 
 from meterlens_gateway import run_results
-from meterlens_shared.errors import InvalidInput
+from meterlens_shared.errors import BadCursor
 from meterlens_shared.fleet import RUN, submit_run
 from meterlens_shared.schemas.common import Page, Time
 from meterlens_shared.schemas.jobs import Job
@@ -67,7 +67,7 @@ def list_runs(
 def _position(cursor: str | None) -> run_results.Position:
     number, _, customer_id = (text_cursor(cursor) or "0:").partition(":")
     if not (number.isascii() and number.isdigit() and len(number) < 10):
-        raise InvalidInput("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.")
+        raise BadCursor
     return run_results.Position(customer_id, int(number))
 
 

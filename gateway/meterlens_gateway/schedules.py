@@ -15,6 +15,7 @@ from meterlens_shared.schemas.runs import FleetService, Schedule, ScheduledTask,
 from meterlens_shared.settings import ServiceName
 from meterlens_shared.store.database import upsert
 from meterlens_shared.store.tables.operations import jobs, schedules
+from meterlens_shared.training import model_lane
 from meterlens_shared.web.access import ReadsModels, UsesPlatform, WritesModels
 from meterlens_shared.web.routing import api_router
 
@@ -98,6 +99,6 @@ def start_due_tasks(platform: Platform) -> None:
 
 def _enqueue(connection: Connection, due: Schedule) -> None:
     """A task that is slower than its schedule has at most one turn waiting behind it."""
-    kind, lane = (RUN, run_lane(due.service)) if due.task == "run" else ("train", f"models:{due.service}")
+    kind, lane = (RUN, run_lane(due.service)) if due.task == "run" else ("train", model_lane(due.service))
     if not connection.scalar(select(jobs.c.id).filter_by(status="queued", lane=lane, key_id=SCHEDULER).limit(1)):
         connection.execute(insert(jobs), new_job_row(due.service, kind, {}, key_id=SCHEDULER, lane=lane))

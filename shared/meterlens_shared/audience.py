@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 
-from meterlens_shared.errors import InvalidInput
+from meterlens_shared.errors import BadCursor
 from meterlens_shared.lift import LiftPoint
 from meterlens_shared.schemas.audience import Audience, AudienceMember, AudienceQuery, Lift
 from meterlens_shared.schemas.common import ModelRef
@@ -45,7 +45,7 @@ def _first_after(ranked: Sequence[tuple[float, str]], cursor: str | None) -> int
         key, customer_id = position.split("/", 1)
         return bisect_right(ranked, (float(key), customer_id))
     except ValueError:
-        raise InvalidInput("`cursor` is not one that this audience gave. Pass a `next_cursor` unchanged.") from None
+        raise BadCursor from None
 
 
 def audience_reply(candidates: Candidates, query: AudienceQuery) -> Audience | StreamingResponse:

@@ -15,6 +15,11 @@ class InvalidInput(MeterlensError):
     code = "invalid_input"
 
 
+class BadCursor(InvalidInput):
+    def __init__(self) -> None:
+        super().__init__("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.")
+
+
 class TooLarge(MeterlensError):
     code = "too_large"
 

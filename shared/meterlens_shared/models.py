@@ -59,6 +59,7 @@ class Models(Generic[Model]):
 
     def _live(self, registry: Registry, method: str | None) -> Live[Model]:
         if (version := registry.live_version(self.service)) is None:
+            registry.loaded.clear()  # in a registry that was emptied, the numbers start again
             self.enter_shipped(registry)
             version = registry.live_version(self.service)
         if version is None:

@@ -36,9 +36,13 @@ def require_train_extra(module: str) -> None:
         )
 
 
+def model_lane(service: str) -> str:
+    return f"models:{service}"
+
+
 def submit_training(platform: Platform, caller: Caller, service: ServiceName, request: TrainRequest) -> Job:
     params = request.model_dump(mode="json")
-    return platform.jobs.submit(service, "train", params, key_id=caller.key_id, lane=f"models:{service}")
+    return platform.jobs.submit(service, "train", params, key_id=caller.key_id, lane=model_lane(service))
 
 
 def model_jobs(

@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import pytest
+from redis import Redis
 
 from meterlens_shared.settings import SERVICES
 from tests.alerts.receiver import LOOPBACK, Receiver, eventually
@@ -71,17 +72,29 @@ def test_the_disk_fills_up(tmp_path, small_disk):
         (small_disk / "filler").unlink()
 
 
-def test_a_stalled_service_marks_only_its_own_section(product):
-    product.call("PUT", "/v1/customers/stalled", json={})
-    os.kill(pid := product.pid_of("nilm"), signal.SIGSTOP)
-    try:
-        view = product.call("GET", "/v1/customers/stalled/view")
-        direct = product.http.get("/v1/nilm/customers/stalled/summary", timeout=30)
-        ready, healthy = product.http.get("/readyz"), product.http.get("/healthz")
-    finally:
-        os.kill(pid, signal.SIGCONT)
-    assert [section for section in SECTIONS if view[section]["status"] == "unavailable"] == ["appliances"]
-    assert_problem(direct, 503, "unavailable", "nilm")
-    assert_problem(ready, 503, "unavailable", "nilm")
-    assert healthy.status_code == 200
-    assert product.call("GET", "/v1/customers/stalled/view")["appliances"]["status"] == "no_data"
+def test_a_service_stalls_and_a_model_is_corrupted(tmp_path):
+    with under_load(tmp_path) as (product, _):
+        os.kill(pid := product.pid_of("nilm"), signal.SIGSTOP)
+        try:
+            view = product.call("GET", "/v1/customers/home/view")
+            direct = product.http.get("/v1/nilm/customers/home/summary", timeout=30)
+            ready, healthy = product.http.get("/readyz"), product.http.get("/healthz")
+        finally:
+            os.kill(pid, signal.SIGCONT)
+        assert [section for section in SECTIONS if view[section]["status"] == "unavailable"] == ["appliances"]
+        assert_problem(direct, 503, "unavailable", "nilm")
+        assert_problem(ready, 503, "unavailable", "nilm")
+        assert healthy.status_code == 200
+        assert product.call("GET", "/v1/customers/home/view")["appliances"]["status"] != "unavailable"
+
+        config = dict(line.split(" ", 1) for line in (tmp_path / "data/redis/redis.conf").read_text().splitlines())
+        with Redis("127.0.0.1", int(config["port"]), password=config["requirepass"]) as redis:
+            redis.hset("models:ebike-monitor:archives", "1", b"damaged")
+        os.kill(product.pid_of("ebike-monitor"), signal.SIGKILL)  # so that it must open the model again
+        time.sleep(1)
+        product.wait_until_ready()
+        versions = product.call("GET", "/v1/models/ebike-monitor")["items"]
+        assert [(v["origin"], v["live"], v["corrupt"]) for v in versions] == [
+            ("shipped", True, False),
+            ("shipped", False, True),
+        ]

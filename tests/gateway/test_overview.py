@@ -15,10 +15,10 @@ def test_each_customer_is_counted_under_what_they_lack(gateway, each_platform):
         s["service"]: (s["customers"], {k["reason"]: k["customers"] for k in s["lacking"]})
         for s in overview["services"]
     }
-    assert reach["load-forecast"] == (3, {"under two weeks of readings": 1, "no meter": 1})
+    assert reach["load-forecast"] == (2, {"under two weeks of readings": 1, "no meter": 2})
     assert reach["traits"] == (
         0,
-        {"no trained model": 2, "under four weeks of readings": 2, "a business, not a household": 1},
+        {"no trained model": 1, "no meter": 1, "under four weeks of readings": 2, "a business, not a household": 1},
     )
     assert (overview["customers"], overview["meters"]) == (5, 3)
     assert overview["data"][0] == {"kind": "readings", "sources": 3, "fresh": 0, "latest": "2025-01-31T00:00:00Z"}

@@ -53,11 +53,10 @@ def test_erasing_a_customer_leaves_the_other_whole(gateway, each_platform):
     assert_problem(gateway.get("/v1/customers/old"), 404, "not_found")
     assert [row["import_kwh"] for row in gateway.get("/v1/meters/m/readings").json()["items"]] == [4, 8]
     assert held_about(gateway, "new") == ([4, 8], [200], ["rooms"])
-    assert each_platform.redis.exists(meter_state_key("m"))
+    assert not each_platform.redis.exists(meter_state_key("m"))
 
     gateway.delete("/v1/customers/new")
     assert gateway.get("/v1/meters/m/readings").json()["items"] == []
-    assert not each_platform.redis.exists(meter_state_key("m"))
 
 
 def test_nothing_is_left_once_the_meter_and_its_customers_are_deleted(gateway, each_platform):

@@ -62,3 +62,17 @@ def test_each_customer_sees_only_their_own_time(gateway, each_platform, rows_of)
     for customer, kwh in {"c": 3, "next": 12}.items():
         for step in ({}, {"step": "month"}):
             assert sum(row["import_kwh"] for row in rows_of(f"/v1/customers/{customer}/readings", **step)) == kwh
+
+
+def test_a_reading_that_spans_a_handover_is_neither_customers(gateway, each_platform, rows_of):
+    store_readings(each_platform, "m", intervals("2025-01-01T00:00Z", [1, 2, 4], 86400))
+    gateway.put("/v1/meters/m", json={"customer_id": "next", "customer_since": "2025-01-02T01:00:00Z"})
+    assert [[row["import_kwh"] for row in rows_of(f"/v1/customers/{c}/readings")] for c in ("c", "next")] == [[1], [4]]
+    gateway.delete("/v1/customers/next")
+    assert [row["import_kwh"] for row in rows_of()] == [1]
+
+
+def test_a_first_customer_owns_all_history_whatever_their_date(gateway, each_platform, rows_of):
+    gateway.put("/v1/meters/n", json={"timezone": "UTC", "customer_id": "d", "customer_since": "2026-01-01T00:00:00Z"})
+    store_readings(each_platform, "n", intervals("2025-01-01T00:00Z", [1]))
+    assert len(rows_of("/v1/customers/d/readings")) == 1

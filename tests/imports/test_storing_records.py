@@ -1,11 +1,12 @@
+import json
 import re
 
 import pytest
 
 from meterlens_gateway.imports import records
-from meterlens_shared.store.labels import all_answers
 from meterlens_shared.store.meters import meter_tenures
 from meterlens_shared.store.offers import all_offers, ratings_of
+from meterlens_shared.store.traits import household_answers
 from tests.imports.files import workbook
 from tests.support.in_process import assert_problem
 
@@ -47,7 +48,7 @@ def test_answers_are_stored_as_given(gateway):
     receipt = gateway.send("labels", workbook({"Survey": [*rows, ["a", "", "", 2, ""]]}))
     assert (receipt["customers_created"], receipt["duplicates"]["count"], len(receipt["warnings"])) == (3, 1, 1)
     with gateway.platform.records.read() as connection:
-        assert repr(all_answers(connection)) == repr(
+        assert json.dumps(household_answers(connection), sort_keys=True) == json.dumps(
             {
                 "a": {"ev": True, "fuel": "gas", "people": 2, "pump": True},
                 "b": {"ev": True, "people": 3, "pump": False},

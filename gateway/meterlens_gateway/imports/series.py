@@ -1,12 +1,13 @@
 """Stores readings, power and weather."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from sqlalchemy import update
+from sqlalchemy import Connection, update
 
 from meterlens_gateway.imports.steps import READING_SHARE, count_missing, reading, storing
 from meterlens_shared.formats.history import History
@@ -39,8 +40,16 @@ def _batches(job: RunningJob, series: Iterable[Series], total: int) -> Iterator[
     yield batch
 
 
+@contextmanager
+def _writing(job: RunningJob, meter_ids: Sequence[str], timezone: str | None) -> Iterator[Connection]:
+    """No data may be left without a record through which to erase it, even if its meter is deleted meanwhile."""
+    _create_meters(job, meter_ids, timezone)
+    with job.platform.series.write() as connection:
+        yield connection
+    _create_meters(job, meter_ids, timezone)
+
+
 def _create_meters(job: RunningJob, meter_ids: Sequence[str], timezone: str | None) -> None:
-    """Before their data, so that no data is ever without a record through which it can be erased."""
     with job.platform.records.write() as connection:
         create_missing(connection, meters, meter_ids)
         if timezone:
@@ -58,17 +67,15 @@ def import_readings(job: RunningJob, path: Path, options: ImportOptions) -> Read
         file.receipt.warnings.append("The new meters have no time zone yet. They need one for traits and forecasts.")
     job.progress(READING_SHARE, force=True)
     for batch in _batches(job, file, file.receipt.intervals):
-        if not options.dry_run:
-            _create_meters(job, [meter_id for meter_id, _, _ in batch], options.timezone)
-        with database.read() if options.dry_run else database.write() as connection:
+        owners = [meter_id for meter_id, _, _ in batch]
+        with database.read() if options.dry_run else _writing(job, owners, options.timezone) as connection:
             merge_readings(connection, batch, revisions, options.dry_run)
     # After the intervals, so that a retry carries on from the same readings as this attempt did.
     for meter_ids in () if options.dry_run else batches(list(file.last_readings)):
-        _create_meters(job, meter_ids, options.timezone)
-        with database.write() as connection:
+        with _writing(job, meter_ids, options.timezone) as connection:
             write_registers(connection, {meter_id: file.last_readings[meter_id] for meter_id in meter_ids})
     if not options.dry_run:
-        file.receipt.preview = []  # the receipt outlasts the erasure of a customer's readings
+        file.receipt.preview = []  # receipts are kept, and the store has the readings
     revisions.revised_kwh = round(revisions.revised_kwh, 6)
     return file.receipt.model_copy(update=asdict(revisions))
 
@@ -80,9 +87,8 @@ def import_samples(
     if kind == "power":
         file.receipt.meters_created = count_missing(job, meters, file.owner_ids, options.create_missing)
     for batch in () if options.dry_run else _batches(job, file, file.receipt.values_used):
-        if kind == "power":
-            _create_meters(job, [meter_id for meter_id, _, _ in batch], options.timezone)
-        with job.platform.series.write() as connection:
+        meter_ids = [owner_id for owner_id, _, _ in batch if kind == "power"]
+        with _writing(job, meter_ids, options.timezone) as connection:
             for owner_id, label, samples in batch:
                 if kind == "power":
                     write_power(connection, owner_id, samples, label)

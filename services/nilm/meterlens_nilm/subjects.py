@@ -8,7 +8,7 @@ from meterlens_nilm.categories import FEWEST_DAYS_WITH_WEATHER
 from meterlens_nilm.model import METHODS, load_model, shipped_path
 from meterlens_nilm.reliability import reliabilities
 from meterlens_nilm.stored import ApplianceSource, CategorySource, Source
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S, now, to_seconds
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.models import Models
 from meterlens_shared.platform import Platform
@@ -41,11 +41,12 @@ def household_tenures(platform: Platform, customer_id: str) -> list[Tenure]:
 def present_tenure(platform: Platform, meter_id: str) -> Tenure:
     """The time since the meter last changed hands. What came before is another customer's, and is asked of them."""
     with platform.records.read() as connection:
-        meter, past = get_meter(connection, meter_id), meter_tenures(connection, meter_id)
-        if meter.customer_id is None:
-            return Tenure(meter, past[-1].until_s if past else BEGINNING_S, FOREVER_S)
-        get_profiled_household(connection, meter.customer_id)
-        return past[-1]
+        meter, now_s = get_meter(connection, meter_id), to_seconds(now())
+        present = (tenure for tenure in meter_tenures(connection, meter_id) if tenure.since_s <= now_s < tenure.until_s)
+        tenure = next(present, Tenure(meter, BEGINNING_S, FOREVER_S))
+        if tenure.meter.customer_id is not None:
+            get_profiled_household(connection, tenure.meter.customer_id)
+        return tenure
 
 
 def estimates(platform: Platform, tenures: list[Tenure], basis: Basis | None, method: str | None = None) -> Estimates:

@@ -76,9 +76,8 @@ def trait_candidates(platform: Platform, name: str, key_id: str) -> Candidates:
     if trait.status != "predictable":
         raise NotEnoughData(f"{NOT_INFERRED[trait.status]} It has no audience until more labels make it predictable.")
     if job := catch_up(platform, live, MOST_INFERRED_IN_A_REQUEST, key_id):
-        raise Conflict(
-            f"Customers' traits are being brought up to date. Ask again when {job.id} has ended.", job_id=job.id
-        )
+        detail = f"Customers' traits are being brought up to date ({job.progress:.0%} done). Ask again in a while."
+        raise Conflict(detail, job_id=job.id)
     with platform.records.read() as records:
         scores = {row.customer_id: row.probabilities.get(name) for row in records.execute(INFERENCES)}
         for customer_id, answers in household_answers(records, labels.c.question == trait.rule.question).items():

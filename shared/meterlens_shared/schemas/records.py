@@ -69,6 +69,8 @@ class MeterChange(_Change):
     customer_id: Id | None = None
     customer_since: Time | None = None
     """When a change of customer takes effect; now by default. A meter's first customer owns all its history."""
+    corrects_customer: bool = False
+    """With the latest change's `customer_since`: that change named the wrong customer, and this one replaces them."""
     site_id: Id | None = None
     """The site whose weather applies."""
     country: Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)] | None = None

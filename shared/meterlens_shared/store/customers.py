@@ -1,6 +1,6 @@
 """Customers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, or_, select
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, or_, select
 from meterlens_shared.errors import NotApplicable, NotFound, OptedOut
 from meterlens_shared.schemas.records import Customer
 from meterlens_shared.store.changes import apply_changes
-from meterlens_shared.store.database import IDS_PER_QUERY, batches
+from meterlens_shared.store.database import batches
 from meterlens_shared.store.tables import complete_metadata
 from meterlens_shared.store.tables.records import customers, tenures
 
@@ -41,24 +41,18 @@ def list_customers(connection: Connection, after: str, limit: int, search: str |
     return [Customer.model_validate(dict(row)) for row in connection.execute(query).mappings()]
 
 
-def all_customers(connection: Connection) -> Iterator[Customer]:
-    """Everyone, in order of id and in bounded memory."""
-    after = ""
-    while page := list_customers(connection, after, IDS_PER_QUERY):
-        yield from page
-        after = page[-1].id
-
-
 def upsert_customers(connection: Connection, changes: Sequence[Mapping[str, Any]]) -> int:
     """Each change has `id` and any fields of `CustomerChange`, already validated. Returns how many are new."""
     created = apply_changes(connection, customers, changes)
-    forget_profiles(connection, [change["id"] for change in changes if change.get("opted_out")])
+    unprofiled = [c["id"] for c in changes if c.get("opted_out") or c.get("customer_class") == "business"]
+    forget_profiles(connection, unprofiled, keep_forecasts=True)
     return created
 
 
-def forget_profiles(connection: Connection, customer_ids: Sequence[str]) -> None:
+def forget_profiles(connection: Connection, customer_ids: Sequence[str], keep_forecasts: bool = False) -> None:
     """Deletes what was inferred about these customers."""
     for ids in batches(customer_ids):
         for table in complete_metadata()["records"].tables.values():
             if table.info.get("profiling"):
-                connection.execute(delete(table).where(table.c.customer_id.in_(ids)))
+                spared = [table.c.service != "load-forecast"] if keep_forecasts and "service" in table.c else []
+                connection.execute(delete(table).where(table.c.customer_id.in_(ids), *spared))

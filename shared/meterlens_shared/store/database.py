@@ -15,13 +15,14 @@ from meterlens_shared.settings import Settings
 T = TypeVar("T")
 
 IDS_PER_QUERY = 5000  # SQLite takes 32,766 parameters in a statement, and PostgreSQL 65,535
+WRITER_LOCK = 0x736572696573  # any number that every Meterlens agrees on
 
 
 class Database:
     """Statements commit one by one, except inside `write`."""
 
-    def __init__(self, url: URL) -> None:
-        self.is_sqlite = url.get_backend_name() == "sqlite"
+    def __init__(self, url: URL, one_writer: bool = False) -> None:
+        self.is_sqlite, self.one_writer = url.get_backend_name() == "sqlite", one_writer
         self.engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",
@@ -44,6 +45,8 @@ class Database:
         """One transaction. On SQLite it holds the file's only write lock, so keep it short and never nest it."""
         with self.engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            if self.one_writer:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
             yield connection
 
 
@@ -62,7 +65,8 @@ def open_databases(settings: Settings) -> tuple[Database, Database]:
     if not settings.database_url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise InvalidInput("METERLENS_DATABASE_URL must start with postgresql://. Leave it unset to use SQLite.")
     url = make_url(settings.database_url).set(drivername="postgresql+psycopg")
-    return Database(url), Database(url)
+    # A day's row is read, changed and written whole, so two writers could lose each other's values.
+    return Database(url), Database(url, one_writer=True)
 
 
 def conflict_insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -1,6 +1,7 @@
 """Large files, in chunks in the series database, so that no two hosts need to share a disk."""
 
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -53,8 +54,10 @@ def read_chunks(series: Database, file_id: str) -> Iterator[bytes]:
 
 @contextmanager
 def local_copy(series: Database, file_id: str) -> Iterator[Path]:
-    """The file, in a private folder that is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="meterlens-") as folder:
+    """The file, in a private folder that is removed afterwards. A retry removes what a killed attempt left."""
+    for stale in Path(tempfile.gettempdir()).glob(f"meterlens-{file_id}-*"):
+        shutil.rmtree(stale, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"meterlens-{file_id}-") as folder:
         path = Path(folder, "upload")
         with path.open("wb") as file:
             file.writelines(read_chunks(series, file_id))

@@ -193,7 +193,7 @@ def write_readings(connection: Connection, meter_id: str, channel: Channel, new:
 
 
 def erase_readings(connection: Connection, meter_id: str, since_s: int = BEGINNING_S, until_s: int = FOREVER_S) -> None:
-    """Deletes the intervals that start in [since, until)."""
+    """Deletes the intervals that overlap [since, until)."""
     stored = {channel: read_readings(connection, meter_id, channel) for channel in CHANNELS}
     connection.execute(delete(readings).where(readings.c.meter_id == meter_id))
     connection.execute(
@@ -201,4 +201,4 @@ def erase_readings(connection: Connection, meter_id: str, since_s: int = BEGINNI
     )
     set_extent(connection, "readings", meter_id, None)
     for channel, old in stored.items():
-        write_readings(connection, meter_id, channel, old[(old.start < since_s) | (old.start >= until_s)])
+        write_readings(connection, meter_id, channel, old[(old.end <= since_s) | (old.start >= until_s)])

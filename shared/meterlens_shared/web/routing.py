@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 
-from meterlens_shared.errors import InvalidInput
+from meterlens_shared.errors import BadCursor
 from meterlens_shared.schemas.common import Time
 from meterlens_shared.spreadsheet import csv_chunks
 
@@ -60,14 +60,14 @@ def text_cursor(cursor: str | None) -> str:
     except (binascii.Error, ValueError):
         position = "\0"
     if "\0" in position:
-        raise InvalidInput("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.")
+        raise BadCursor
     return position
 
 
 def number_cursor(cursor: str | None) -> int | None:
     position = text_cursor(cursor)
     if position and not (position.isascii() and position.isdigit() and len(position) < 16):
-        raise InvalidInput("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.")
+        raise BadCursor
     return int(position) if position else None
 
 

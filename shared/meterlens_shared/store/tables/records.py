@@ -35,6 +35,7 @@ tenures = Table(
     meter_column(primary_key=True),
     Column("since_s", BigInteger, primary_key=True),
     Column("until_s", BigInteger, nullable=False),
+    Column("stated_since_s", BigInteger, nullable=False),  # differs for the first customer, who owns all history
     Column("customer_id", Text, ForeignKey("customers.id", ondelete="SET NULL"), index=True),
 )
 

@@ -110,7 +110,7 @@ class Import {
   async check() {
     const receipt = await this.send(true);
     if (!receipt) return;
-    const start = action("Import", h("div"), () => this.store(), { primary: true });
+    const start = action("Import", h("div"), () => this.store(receipt.preview?.[0]?.meter_id), { primary: true });
     this.show(
       `How ${this.file.name} would be read`,
       h("div.row", start, h("span.muted", "Nothing is stored yet.")),
@@ -119,10 +119,9 @@ class Import {
     );
   }
 
-  async store() {
+  async store(meter) {
     const receipt = await this.send(false);
     if (!receipt) return;
-    const meter = receipt.preview?.[0]?.meter_id;
     const next = meter
       ? link(path`/meters/${meter}`, `See the forecast for meter ${meter}`)
       : link("/", "See the overview");
