@@ -31,7 +31,7 @@ class Lack(Schema):
 class Reach(Schema):
     service: ServiceName
     customers: int
-    """Those it can answer for, judged by how far their present meters' data reaches. Long gaps can still prevent an answer."""
+    """Those it can answer for, judged by the extent of their present meters' data. Long gaps can still prevent it."""
     lacking: list[Lack]
     """The others, each under the first thing that they lack."""
 

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from meterlens_ebike.desk import exemptions, silence, triage
 from meterlens_ebike.desk.stream import open_stream
 from meterlens_ebike.desk.summary import customer_summary
-from meterlens_shared.errors import InvalidInput
+from meterlens_shared.errors import BadCursor
 from meterlens_shared.schemas.alerts import (
     AlertDetail,
     AlertsSummary,
@@ -37,7 +37,7 @@ def _position(cursor: str | None) -> tuple[datetime, str] | None:
     try:
         return _POSITION.validate_json(text) if (text := text_cursor(cursor)) else None
     except ValidationError as error:
-        raise InvalidInput("`cursor` is not one that this list gave. Pass a `next_cursor` unchanged.") from error
+        raise BadCursor from error
 
 
 @router.get("/alerts")
