@@ -43,7 +43,7 @@ class Routes:
                 assert job["status"] == "succeeded", job
             times.append(time.perf_counter() - began)
         self.timings[name] = (times[0], statistics.median(times[1:]) if times[1:] else None)
-        return reply.json() if reply.headers.get("content-type") == "application/json" else reply.content
+        return reply.json() if reply.content.startswith(b"{") else reply.content
 
     def time_all(self) -> dict[str, tuple[float, float | None]]:
         self._make_records()
