@@ -63,7 +63,7 @@ class Compose:
         return [*image["Docker"]["config"]["Entrypoint"], *self.services[name]["command"]]
 
     def _inside(self, name, command):
-        """Each command gets a new copy of the image, since one that ends takes buildah's mount points with it."""
+        """Each command gets its own copy of the image. A second mount of one copy would leave the first unwritable."""
         container = run("buildah", "from", "--pull-never", self.services[name]["image"]).strip()
         settings = [f"--env={key}={value}" for key, value in self.services[name]["environment"].items()]
         options = ["--no-hosts", f"--volume={self.folder}/hosts:/etc/hosts:ro", f"--hostname={name}", "--cap-drop=all"]
