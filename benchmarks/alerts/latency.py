@@ -19,6 +19,7 @@ import orjson
 import polars as pl
 
 from benchmarks.alerts.traffic import API, START_S, Call, Sent, connect, encoded, home, make, monitor, play
+from benchmarks.tables import print_header, print_row
 from meterlens_ebike.simulator.scenes import plug_in_scene
 from tests.alerts.receiver import LOOPBACK, Receiver, eventually
 from tests.support.product import Product, finished
@@ -96,13 +97,12 @@ async def delays_ms(product: Product, receiver: Receiver, meter_ids: Sequence[st
     return [1000 * (arrived_s[meter_id] - at_s) for meter_id, at_s in sent_s.items()]
 
 
-def print_table(title: str, samples: dict[str, list[float]], percentile: int) -> None:
-    print(f"| {title} | Count | Median, ms | p{percentile}, ms | Over idle | Longest, ms |\n|---|---|---|---|---|---|")
+def report(title: str, samples: dict[str, list[float]], percentile: int) -> None:
+    print_header(title, "Count", "Median, ms", f"p{percentile}, ms", "Over idle", "Longest, ms")
     for name, values in samples.items():
         middle, tail = np.percentile(values, (50, percentile))
         ratio = tail / np.percentile(samples[IDLE], percentile)
-        print(f"| {name} | {len(values)} | {middle:.1f} | {tail:.1f} | {ratio:.2f} | {max(values):.0f} |")
-    print()
+        print_row(name, len(values), f"{middle:.1f}", f"{tail:.1f}", f"{ratio:.2f}", f"{max(values):.0f}")
 
 
 def main() -> None:
@@ -128,8 +128,8 @@ def main() -> None:
             with batch_work(product, readings) if name == BUSY else nullcontext():
                 windows[name] += asyncio.run(latencies_ms(product, calls))
                 delays[name] += asyncio.run(delays_ms(product, receiver, ids, last))
-    print_table(f"Quiet 1 s windows, {WINDOWS_PER_S} a second", windows, 99)
-    print_table("Window to webhook", delays, 90)
+    report(f"Quiet 1 s windows, {WINDOWS_PER_S} a second", windows, 99)
+    report("Window to webhook", delays, 90)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ import numpy as np
 import orjson
 
 from benchmarks.alerts.traffic import API, START_S, Call, Sent, encoded, home, monitor, play
-from benchmarks.serving.servers import Server
+from benchmarks.processes import cpu_s, family
+from benchmarks.tables import print_header, print_row
 from meterlens_ebike.send_rule import HEARTBEAT_EVERY_S, HEARTBEAT_S
 from meterlens_ebike.simulator.scenes import plug_in_home
 from tests.support.product import Product
@@ -25,10 +26,9 @@ TRIVIAL = "Trivial request: an empty list"
 
 
 def cost_s(product: Product, lanes: Sequence[Sequence[Call]]) -> float:
-    server = Server(product.url, product.process.pid)
-    before = server.cpu_s()
+    before = cpu_s(family(product.process.pid))
     play(product, lanes)
-    return server.cpu_s() - before
+    return cpu_s(family(product.process.pid)) - before
 
 
 def compare_requests(product: Product, meter_ids: list[str]) -> None:
@@ -52,10 +52,10 @@ def compare_requests(product: Product, meter_ids: list[str]) -> None:
         for name, lanes in kinds.items():
             costs[name].append(1000 * cost_s(product, lanes) / (METERS * CALLS_PER_METER))
 
-    print("| Request | CPU, ms | Over the trivial request | Range of that in the rounds |\n|---|---|---|---|")
+    print_header("Request", "CPU, ms", "Over the trivial request", "Range of that in the rounds")
     for name, rounds in costs.items():  # the first round fills the meters' histories
         ratios = np.divide(rounds, costs[TRIVIAL])[1:]
-        print(f"| {name} | {median(rounds[1:]):.2f} | {median(ratios):.2f} | {ratios.min():.2f}-{ratios.max():.2f} |")
+        print_row(name, median(rounds[1:]), median(ratios), f"{ratios.min():.2f}-{ratios.max():.2f}", digits=2)
 
 
 def household(seed: int) -> list[Sent]:
@@ -86,11 +86,11 @@ def meters_per_core(product: Product, meter_ids: list[str]) -> None:
         "Homes with an open alert throughout": [[s.by(f"charging-{m}") for s in charging] for m in meter_ids],
     }
     counts = (sum(map(len, homes)), sum(map(len, homes)), METERS * len(charging))
-    print("\n| Meters | Windows an hour | CPU per window, ms | Meters per core |\n|---|---|---|---|")
+    print_header("Meters", "Windows an hour", "CPU per window, ms", "Meters per core")
     for (name, lanes), windows in zip(cases.items(), counts, strict=True):
         spent_s, meter_hours = cost_s(product, lanes), METERS * HOURS
-        figures = f"{windows / meter_hours:.0f} | {1000 * spent_s / windows:.2f} | {3600 * meter_hours / spent_s:,.0f}"
-        print(f"| {name} | {figures} |")
+        per_core = 3600 * meter_hours / spent_s
+        print_row(name, f"{windows / meter_hours:.0f}", f"{1000 * spent_s / windows:.2f}", f"{per_core:,.0f}")
 
 
 def main() -> None:

@@ -4,7 +4,6 @@ python -m benchmarks.imports.london DATA_FOLDER [--copies 10]
 """
 
 import argparse
-import contextlib
 import math
 import tempfile
 import time
@@ -13,7 +12,8 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.serving.servers import Server
+from benchmarks.processes import cpu_s, family, peak_bytes
+from benchmarks.tables import print_header, print_row
 from tests.support.product import Product
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%:z"
@@ -40,42 +40,33 @@ def parse_cpu_s(readings: pl.DataFrame) -> float:
     return min(spent)
 
 
-def peak_mb(pid: int) -> list[float]:
-    """The highest resident memory of a process, and of each of its descendants."""
-    found = [int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6]
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            found += [peak for child in children.read_text().split() for peak in peak_mb(int(child))]
-    return found
-
-
 def import_row(name: str, readings: pl.DataFrame, copies: int, parse_s: float, times: int = 1) -> None:
     """CPU is that of all the product's processes, from the first byte sent until the upload has been deleted."""
     with tempfile.TemporaryDirectory() as folder, Product(Path(folder), services=["traits"]) as product:
-        server = Server(product.url, product.process.pid)
         for sent in range(times):
-            before = server.cpu_s()
+            before = cpu_s(family(product.process.pid))
             job = product.call("POST", "/v1/imports?kind=readings", content=csv_blocks(readings, copies))
             while job["status"] in ("queued", "running"):
                 time.sleep(1)
                 job = product.call("GET", f"/v1/jobs/{job['id']}")
             used = -1.0
-            while (latest := server.cpu_s() - before) - used > 0.1:
+            while (latest := cpu_s(family(product.process.pid)) - before) - used > 0.1:
                 used = latest
                 time.sleep(2)
             receipt = job["result"]
             assert receipt, job["error"]
             assert receipt["unchanged" if sent else "new"] == len(readings) * copies
             assert math.isclose(receipt["import_kwh"], readings["kwh"].sum() * copies)
-            peaks = peak_mb(product.process.pid)
-            cells = [
+            peaks_mb = [peak_bytes(pid) / 1e6 for pid in family(product.process.pid)]
+            print_row(
+                f"{name}, sent again" if sent else name,
                 f"{receipt['intervals']:,}",
                 f"{used:.1f}",
                 f"{parse_s * copies:.1f}",
                 f"{used / parse_s / copies:.2f}",
-            ]
-            cells += [f"{max(peaks):.0f}", f"{sum(peaks):.0f}"]
-            print("|", " | ".join([f"{name}, sent again" if sent else name, *cells]), "|", flush=True)
+                f"{max(peaks_mb):.0f}",
+                f"{sum(peaks_mb):.0f}",
+            )
 
 
 def main() -> None:
@@ -88,10 +79,9 @@ def main() -> None:
     written = times.dt.convert_time_zone("Europe/London").dt.strftime(TIME_FORMAT)
     as_text = pl.col("timestamp").replace_strict(times, written)
 
-    print(
-        "| File | Readings | CPU s | Polars parse, CPU s | Ratio | Peak MB, largest process | Peak MB, all added up |"
+    print_header(
+        "File", "Readings", "CPU s", "Polars parse, CPU s", "Ratio", "Peak MB, largest process", "Peak MB, all added up"
     )
-    print("|---|---|---|---|---|---|---|")
     by_meter = readings.with_columns(as_text)
     parse_s = parse_cpu_s(by_meter)
     import_row("By meter", by_meter, 1, parse_s, times=2)

@@ -4,20 +4,18 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.processes import family, proportional_bytes
 from meterlens_shared.settings import SERVICES
 from tests.support.product import Product
 
 
-def _tree_mib(pid: int) -> float:
-    """Proportional set size, which counts a shared page once, of a process and its children."""
-    fields = dict(line.split(":") for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:])
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return int(fields["Pss"].split()[0]) / 1024 + sum(_tree_mib(int(child)) for child in children)
+def _family_mib(pid: int) -> float:
+    return sum(map(proportional_bytes, family(pid))) / 2**20
 
 
 def memory_mib(product: Product) -> dict[str, float]:
-    parts = {part: _tree_mib(product.pid_of(part)) for part in ("gateway", *SERVICES, "worker", "redis")}
-    return parts | {"all": _tree_mib(product.process.pid)}
+    parts = {part: _family_mib(product.pid_of(part)) for part in ("gateway", *SERVICES, "worker", "redis")}
+    return parts | {"all": _family_mib(product.process.pid)}
 
 
 def report_footprint() -> None:

@@ -1,6 +1,5 @@
 """The synthetic inputs: the demo as it is, and the same installation grown."""
 
-import io
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,5 +53,4 @@ def grow(product: Product) -> None:
         ("power", power(LARGE)),
     ]
     for kind, table in tables:
-        table.write_parquet(file := io.BytesIO())
-        product.run_job("/v1/imports", params={"kind": kind}, content=file.getvalue())
+        product.import_table(kind, table)

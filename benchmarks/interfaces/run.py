@@ -10,17 +10,18 @@ from benchmarks.interfaces.inputs import LARGE, SMALL, grow
 from benchmarks.interfaces.pages import time_pages
 from benchmarks.interfaces.routes import Routes
 from benchmarks.interfaces.view import time_view
+from benchmarks.tables import print_header, print_row
 from tests.alerts.receiver import LOOPBACK, Receiver
 from tests.support.product import Demo
 
 
-def print_table(title: str, columns: dict[str, dict[str, float | None]]) -> None:
+def report(title: str, columns: dict[str, dict[str, float | None]]) -> None:
     """In milliseconds, slowest first."""
     names = sorted(next(iter(columns.values())), key=lambda name: -max(c[name] or 0 for c in columns.values()))
-    print(f"\n| {title} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
+    print_header(title, *columns)
     for name in names:
         cells = (f"{1000 * c[name]:,.1f}" if c[name] else "" for c in columns.values())
-        print(f"| `{name}` | {' | '.join(cells)} |")
+        print_row(f"`{name}`", *cells)
 
 
 def main() -> None:
@@ -40,7 +41,7 @@ def main() -> None:
             views[label] = time_view(demo, size.customer)
             commands[label], pages[label] = time_commands(demo, size), time_pages(demo, size)
     for title, columns in {"Route": routes, "View": views, "Command": commands, "Page": pages}.items():
-        print_table(f"{title}, ms", columns)
+        report(f"{title}, ms", columns)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.interfaces.footprint import memory_mib
+from benchmarks.tables import print_header, print_row
 from tests.alerts.receiver import LOOPBACK, Receiver
 from tests.faults.load import Load
 from tests.support.product import Product
@@ -20,13 +21,11 @@ def main(minutes: float) -> None:
         Receiver() as receiver,
         Product(Path(folder), webhook_allowed_networks=json.dumps(LOOPBACK)) as product,
     ):
-        parts = memory_mib(product)
-        print(f"| Minute | Requests | {' | '.join(parts)} |\n|{'---:|' * (len(parts) + 2)}")
+        print_header("Minute", "Requests", *memory_mib(product))
         with Load(product, receiver, pause_s=2) as load:
             for sample in range(1, SAMPLES + 1):
                 time.sleep(60 * minutes / SAMPLES)
-                sizes = " | ".join(f"{size:.0f}" for size in memory_mib(product).values())
-                print(f"| {sample * minutes / SAMPLES:g} | {load.requests} | {sizes} |", flush=True)
+                print_row(f"{sample * minutes / SAMPLES:g}", load.requests, *memory_mib(product).values(), digits=0)
         load.check_nothing_was_lost()
         print(f"Nothing was lost. {load.refusals} requests were refused, and the slowest took {load.slowest_s:.1f} s.")
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.tables import print_header, print_row
 from meterlens_nilm.appliances import PAPER_APPLIANCES
 from meterlens_nilm.homes import mean_scores, overall, score_home
 from meterlens_nilm.training import public_data
@@ -46,12 +47,12 @@ def main():
     parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
     run = partial(trial, options.data, options.steps)
-    print("| Variant, mean ± SD over seeds | MAE, W | F1 | Energy error |\n|---|---|---|---|")
+    print_header("Variant, mean ± SD over seeds", "MAE, W", "F1", "Energy error")
     with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
         trials = {name: [pool.submit(run, seed, **variant) for seed in SEEDS] for name, variant in VARIANTS.items()}
         for name, seeds in trials.items():
             measures = np.array([list(seed.result().values()) for seed in seeds]).T
-            print(f"| {name} |", *(f"{values.mean():.2f} ± {values.std(ddof=1):.2f} |" for values in measures))
+            print_row(name, *(f"{values.mean():.2f} ± {values.std(ddof=1):.2f}" for values in measures))
 
 
 if __name__ == "__main__":

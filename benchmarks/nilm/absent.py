@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.nilm.accuracy import shipped_network
+from benchmarks.tables import print_header, print_row
 from meterlens_nilm.grid import CELL_S
 from meterlens_nilm.homes import Home, estimate_home
 from meterlens_nilm.model import METHODS
@@ -29,13 +30,12 @@ def main():
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     networks = [shipped_network(method) for method in METHODS]
-    print("| Home | Lacking | It drew, mean W |", *(f"{method}, mean W (% of the mains) |" for method in METHODS))
-    print("|---" * (3 + len(METHODS)) + "|")
+    print_header("Home", "Lacking", "It drew, mean W", *(f"{method}, mean W (% of the mains)" for method in METHODS))
     for home_name in public_data.UNSEEN_HOMES:
         for name, drew_w, home in homes_lacking(public_data.read_home(data, home_name)):
             given_w = [np.nanmean(estimate_home(network, home)[name]) for network in networks]
-            cells = (f"{watts:.1f} ({100 * watts / np.nanmean(home.mains_w):.1f}) |" for watts in given_w)
-            print(f"| {home.name} | {name} | {drew_w:.1f} |", *cells)
+            cells = (f"{watts:.1f} ({100 * watts / np.nanmean(home.mains_w):.1f})" for watts in given_w)
+            print_row(home.name, name, f"{drew_w:.1f}", *cells)
 
 
 if __name__ == "__main__":

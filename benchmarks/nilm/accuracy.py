@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.nilm.baselines import AutoencoderObjective, Seq2PointObjective
+from benchmarks.tables import print_header, print_row
 from meterlens_nilm.appliances import PAPER_APPLIANCES
 from meterlens_nilm.disaggregation import Network
 from meterlens_nilm.homes import score_home
@@ -44,18 +45,12 @@ def main():
     parser.add_argument("--steps", type=int, default=4000, help="of each baseline's training; 0 leaves them out")
     options = parser.parse_args()
     homes = [public_data.read_home(options.data, name) for name in public_data.UNSEEN_HOMES]
-    print(
-        "| Method | Home | Appliance | MAE, W | F1 | Precision | Recall | Accuracy | Energy error |\n"
-        + "|---" * 9
-        + "|"
-    )
+    print_header("Method", "Home", "Appliance", "MAE, W", "F1", "Precision", "Recall", "Accuracy", "Energy error")
     for method, network in networks(options.data, options.steps):
         for home in homes:
             for appliance, row in score_home(network, home).items():
                 mae_w, *shares = row.values()
-                print(
-                    f"| {method} | {home.name} | {appliance} | {mae_w:.1f} |", *(f"{share:.3f} |" for share in shares)
-                )
+                print_row(method, home.name, appliance, f"{mae_w:.1f}", *map(float, shares))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import polars as pl
 from scipy.signal import lfilter
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.tables import print_header, print_row
 from meterlens_nilm.categories import split
 from meterlens_shared.series import DAY_S, Intervals, Samples
 
@@ -45,8 +46,9 @@ def synthetic_home(rng, heats, cools):
 
 def synthetic_table():
     rng, start_s = np.random.default_rng(0), 20089 * DAY_S + STEP_S * np.arange(365 * SLOTS)
-    print("| Synthetic homes: true share, % (mean absolute error, points) | Always-on | Heating | Cooling | Rest |")
-    print("|---" * 5 + "|")
+    print_header(
+        "Synthetic homes: true share, % (mean absolute error, points)", "Always-on", "Heating", "Cooling", "Rest"
+    )
     kinds = {
         "Heating, a year": (1, 0, 365),
         "Heating and cooling, a year": (1, 1, 365),
@@ -63,7 +65,7 @@ def synthetic_table():
             shares.append([[kwh[c][seen].sum() / readings.kwh.sum() for c in CATEGORIES] for kwh in (truth, found)])
         true, estimated = 100 * np.array(shares).transpose(1, 2, 0)
         errors = np.abs(true - estimated).mean(axis=1)
-        print(f"| {label} |", *(f"{t:.0f} ({e:.1f}) |" for t, e in zip(true.mean(axis=1), errors, strict=True)))
+        print_row(label, *(f"{t:.0f} ({e:.1f})" for t, e in zip(true.mean(axis=1), errors, strict=True)))
 
 
 def swiss_table(folder):
@@ -85,18 +87,17 @@ def swiss_table(folder):
             answers = own.select("heat_pump", "multi_family_house").row(0)
             rows.append((*answers, 100 * heating / total, 100 * night / total, total / len(home) * SLOTS))
     heat_pump, flat, heating, night, daily_kwh = np.array(rows, float).T
-    print(
-        "\n| Swiss homes | Homes | Heating share, %: quartiles | Median kWh a day | Median % used from 22:00 to 06:00 |"
+    print_header(
+        "Swiss homes", "Homes", "Heating share, %: quartiles", "Median kWh a day", "Median % used from 22:00 to 06:00"
     )
-    print("|---" * 5 + "|")
     for label, chosen in {
         "Heat pump, house": (heat_pump == 1) & (flat == 0),
         "Heat pump, flat": (heat_pump == 1) & (flat == 1),
         "No heat pump": heat_pump == 0,
     }.items():
         quartiles = ", ".join(f"{q:.0f}" for q in np.quantile(heating[chosen], [0.25, 0.5, 0.75]))
-        medians = (f"{np.median(values[chosen]):.0f} |" for values in (daily_kwh, night))
-        print(f"| {label} | {chosen.sum()} | {quartiles} |", *medians)
+        medians = (f"{np.median(values[chosen]):.0f}" for values in (daily_kwh, night))
+        print_row(label, chosen.sum(), quartiles, *medians)
     print(f"\nAUC of the heating share for a heat pump: {roc_auc_score(heat_pump, heating):.2f}")
 
 

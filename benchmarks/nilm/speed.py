@@ -6,7 +6,6 @@ seq2point has untrained weights, which cost the same, and runs in whichever of t
 
 import argparse
 import io
-import os
 import tempfile
 import time
 import warnings
@@ -17,7 +16,9 @@ import orjson
 import polars as pl
 import torch
 
+from benchmarks import processes
 from benchmarks.nilm.baselines import SEQ2POINT_WINDOW, seq2point, standardised
+from benchmarks.tables import print_header, print_row
 from meterlens_nilm.appliances import PAPER_APPLIANCES
 from meterlens_nilm.training.public_data import read_home
 from tests.support.product import Product
@@ -56,13 +57,11 @@ def seq2point_cpu_s(mains_w):
 
 
 def product_cpu_s(product):
-    stats = (Path(f"/proc/{product.pid_of(part)}/stat").read_text() for part in ("gateway", "nilm", "redis"))
-    return sum(sum(map(int, stat.rpartition(")")[2].split()[11:13])) for stat in stats) / os.sysconf("SC_CLK_TCK")
+    return processes.cpu_s(map(product.pid_of, ("gateway", "nilm", "redis")))
 
 
 def peak_mib(product):
-    status = Path(f"/proc/{product.pid_of('nilm')}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return processes.peak_bytes(product.pid_of("nilm")) / 2**20
 
 
 def post_cpu_s(product, mains_w, step_s, repeats):
@@ -78,14 +77,13 @@ def stored_table(product, week_w):
     """The year is one real week, repeated."""
     times = pl.from_epoch(pl.Series(START_S + 6 * np.arange(365 * DAY)), "s").dt.replace_time_zone("UTC")
     year = pl.DataFrame({"meter_id": "year", "timestamp": times, "power_w": np.resize(week_w, 365 * DAY)}).drop_nans()
-    year.write_parquet(upload := io.BytesIO())
     product.call("PUT", "/v1/meters/year", json={"timezone": "UTC"})
-    product.run_job("/v1/imports?kind=power", content=upload.getvalue())
-    print("\n| Stored 6 s data, by day | Rows | CPU s | The service's peak memory, MiB |\n|---|---|---|---|")
+    product.import_table("power", year)
+    print_header("Stored 6 s data, by day", "Rows", "CPU s", "The service's peak memory, MiB")
     for label, until in (("A week", "2025-01-08"), ("A month", "2025-02-01"), ("A year", "2026-01-01")):
         began = product_cpu_s(product)
         page = product.call("GET", "/v1/nilm/meters/year/breakdown", params={"to": f"{until}T00:00:00Z"})
-        print(f"| {label} | {len(page['items'])} | {product_cpu_s(product) - began:.2f} | {peak_mib(product):.0f} |")
+        print_row(label, len(page["items"]), f"{product_cpu_s(product) - began:.2f}", f"{peak_mib(product):.0f}")
 
 
 def main():
@@ -97,9 +95,9 @@ def main():
         post_cpu_s(product, week_w[:DAY], 6, 3)
         ours_s = post_cpu_s(product, week_w[:DAY], 6, 100)
         runner, theirs_s = seq2point_cpu_s(week_w[:DAY])
-        print("| A day of 6 s data, five appliances | CPU s | Ratio |\n|---|---|---|")
-        print(f"| Meterlens, through HTTP | {ours_s:.4f} | 1 |")
-        print(f"| seq2point in {runner}, no HTTP | {theirs_s:.1f} | {theirs_s / ours_s:,.0f} |")
+        print_header("A day of 6 s data, five appliances", "CPU s", "Ratio")
+        print_row("Meterlens, through HTTP", f"{ours_s:.4f}", 1)
+        print_row(f"seq2point in {runner}, no HTTP", f"{theirs_s:.1f}", f"{theirs_s / ours_s:,.0f}")
         stored_table(product, week_w)
         longest_s = post_cpu_s(product, np.resize(np.repeat(week_w, 6), 31 * 6 * DAY), 1, 1)
         print(f"\nThe largest request, 31 days at 1 s: {longest_s:.1f} CPU s, peak {peak_mib(product):.0f} MiB")

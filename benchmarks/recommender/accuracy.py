@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from benchmarks.tables import print_header, print_row
 from meterlens_recommender.encoding import ATTRIBUTE, category_counts, encode, fit_columns
 from meterlens_recommender.feedback import Scale
 from meterlens_recommender.fitting import Examples, fit, offer_means
@@ -103,8 +104,9 @@ def main() -> None:
     parser.add_argument("--peer-python", help="Without it, LightFM is left out.")
     arguments = parser.parse_args()
 
-    print("| Set | Method | NDCG@5 | AUC | Top 10 | With rating | Warm NDCG@5 | Warm AUC | Fit, s | Answer, ms |")
-    print("|---" * 10 + "|")
+    print_header(
+        "Set", "Method", "NDCG@5", "AUC", "Top 10", "With rating", "Warm NDCG@5", "Warm AUC", "Fit, s", "Answer, ms"
+    )
     for name, folds in FOLDS.items():
         examples, figures = read_examples(arguments.data / "recommender" / name), {}
         for fold in range(folds):
@@ -125,7 +127,7 @@ def main() -> None:
         for method, rows in figures.items():
             means = zip(np.mean(rows, axis=0), (3, 3, 2, 2, 3, 3, 1, 2), strict=True)
             cells = ["" if np.isnan(value) else f"{value:.{digits}f}" for value, digits in means]
-            print(f"| {name} | {method} | {' | '.join(cells)} |", flush=True)
+            print_row(name, method, *cells)
 
 
 if __name__ == "__main__":

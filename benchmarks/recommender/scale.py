@@ -8,6 +8,7 @@ accuracy. Each training runs in a process of its own, whose peak memory is repor
 
 import argparse
 import multiprocessing
+import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import peak_bytes
 from benchmarks.recommender.accuracy import read_examples
+from benchmarks.tables import print_header, print_row
 from meterlens_cli.parts import find_handler
 from meterlens_recommender.model import BLEND, SPECTRAL_FOREST
 from meterlens_recommender.service import Asked, recommend
@@ -60,9 +63,7 @@ def work(settings: Settings) -> tuple[float, float]:
     """CPU seconds and peak resident GB. Linux only."""
     with closing(Platform(settings)) as platform:
         run_next_job(platform, find_handler)
-    # Unlike getrusage, this peak does not count what the parent process held.
-    peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return time.process_time(), peak_kb * 1024 / 1e9
+    return time.process_time(), peak_bytes(os.getpid()) / 1e9
 
 
 def answer_ms(platform: Platform, numbers: range) -> float:
@@ -80,8 +81,9 @@ def main() -> None:
     arguments = parser.parse_args()
     count = arguments.customers // 2 * 2
 
-    print("| Method | Customers | Training, CPU s | Peak, GB | Version, MB | Cold answer, ms | Warm answer, ms |")
-    print("|---" * 7 + "|")
+    print_header(
+        "Method", "Customers", "Training, CPU s", "Peak, GB", "Version, MB", "Cold answer, ms", "Warm answer, ms"
+    )
     with tempfile.TemporaryDirectory() as folder, redis_server(Path(folder)) as redis_url:
         settings = Settings(data_dir=Path(folder), redis_url=redis_url)
         with closing(Platform(settings)) as platform:
@@ -95,8 +97,8 @@ def main() -> None:
                     raise SystemExit(f"Training failed: {job.error}")
                 version = platform.registry.get("recommender", job.result["version"])
                 cold, warm = (answer_ms(platform, range(count + odd, count + NEWCOMERS, 2)) for odd in (0, 1))
-                figures = f"{cpu_s:.0f} | {peak_gb:.2f} | {version.size_bytes / 1e6:.1f} | {cold:.2f} | {warm:.2f}"
-                print(f"| {method} | {version.summary['customers']:,} | {figures} |", flush=True)
+                customers, size_mb = f"{version.summary['customers']:,}", f"{version.size_bytes / 1e6:.1f}"
+                print_row(method, customers, f"{cpu_s:.0f}", peak_gb, size_mb, cold, warm, digits=2)
 
 
 if __name__ == "__main__":

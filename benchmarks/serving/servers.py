@@ -13,6 +13,8 @@ from pathlib import Path
 import aiohttp
 import httpx
 
+from benchmarks.processes import cpu_s, family
+
 
 @dataclass(frozen=True)
 class Call:
@@ -35,19 +37,7 @@ class Server:
     pid: int
 
     def cpu_s(self) -> float:
-        return sum(_family(self.pid).values()) / os.sysconf("SC_CLK_TCK")
-
-
-def _family(root: int) -> dict[int, int]:
-    """The clock ticks used by a process and by each of its descendants, which may have left its group. Linux only."""
-    stats = {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
-    family = [root]
-    for parent in family:
-        family += [pid for pid, fields in stats.items() if int(fields[1]) == parent]
-    return {pid: int(stats[pid][11]) + int(stats[pid][12]) for pid in family if pid in stats}
+        return cpu_s(family(self.pid))
 
 
 @contextlib.contextmanager
@@ -70,7 +60,7 @@ def running(command: Sequence[object], port: int, ready: str, env: Mapping[str, 
             time.sleep(0.3)
         yield Server(url, process.pid)
     finally:
-        for pid in _family(process.pid) if process.poll() is None else ():
+        for pid in family(process.pid) if process.poll() is None else ():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         process.wait()

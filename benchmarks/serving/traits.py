@@ -20,7 +20,8 @@ from statistics import median
 import numpy as np
 
 from benchmarks.serving.servers import Call, Server, running, send_all
-from benchmarks.traits.data import HomeSet, print_table, read_set
+from benchmarks.tables import print_table
+from benchmarks.traits.data import HomeSet, read_set
 from meterlens_cli.parts import find_handler
 from meterlens_cli.private_redis import free_ports
 from meterlens_shared.job_runner import run_next_job

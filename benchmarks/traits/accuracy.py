@@ -13,7 +13,8 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
-from benchmarks.traits.data import HomeSet, print_table, read_set, split
+from benchmarks.tables import print_table
+from benchmarks.traits.data import HomeSet, read_set, split
 from meterlens_traits import dismtrl
 from meterlens_traits.encoding import Encoder, Home
 from meterlens_traits.fitting import MIN_PER_CLASS, fit_model

@@ -1,6 +1,6 @@
 """The London and Swiss sets, read through the product's own resampling."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,9 +55,3 @@ def read_set(data: Path, name: str) -> HomeSet:
 def split(rows: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     training, test = np.split(np.random.default_rng(seed).permutation(rows), [round(share * len(rows))])
     return training, test
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
-    print(flush=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.traits.data import HomeSet, print_table, read_set, split
+from benchmarks.tables import print_table
+from benchmarks.traits.data import HomeSet, read_set, split
 from meterlens_traits.encoding import Home
 from meterlens_traits.fitting import fit_model
 from meterlens_traits.model import FEATURE_SETS, TraitModel

@@ -11,7 +11,8 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 
-from benchmarks.traits.data import print_table, read_set
+from benchmarks.tables import print_table
+from benchmarks.traits.data import read_set
 from meterlens_traits import dismtrl, dismtrl_reference
 from meterlens_traits.dismtrl import Linear
 from meterlens_traits.encoding import Encoder

@@ -1,6 +1,7 @@
 """A real `meterlens serve`, driven over HTTP."""
 
 import contextlib
+import io
 import os
 import secrets
 import signal
@@ -100,6 +101,11 @@ class Product:
         job = finished(self.http, self.call("POST", path, **request))
         assert job["status"] == "succeeded", job
         return job["result"]
+
+    def import_table(self, kind, table):
+        """The receipt for a Polars table, sent as Parquet."""
+        table.write_parquet(file := io.BytesIO())
+        return self.run_job("/v1/imports", params={"kind": kind}, content=file.getvalue())
 
 
 class Demo(Product):
