@@ -157,7 +157,7 @@ def _outcomes(
         yield customer_id, "ok", {"status": "ok", "detail": None, "fingerprint": changed[customer_id], "rows": rows}
     for customer_id, problem in (problems | more_problems).items():
         status, old = status_of(problem.code, "failed"), known.get(customer_id)
-        result = {"status": status, "detail": problem.detail, "fingerprint": None, "rows": []}
+        result: dict[str, Any] = {"status": status, "detail": problem.detail, "fingerprint": None, "rows": []}
         yield customer_id, status, None if old and (old.status, old.detail) == (status, problem.detail) else result
 
 
