@@ -8,7 +8,7 @@ from meterlens_nilm.categories import FEWEST_DAYS_WITH_WEATHER
 from meterlens_nilm.model import METHODS, load_model, shipped_path
 from meterlens_nilm.reliability import reliabilities
 from meterlens_nilm.stored import ApplianceSource, CategorySource, Source
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S, now, to_seconds
+from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.models import Models
 from meterlens_shared.platform import Platform
@@ -42,8 +42,8 @@ def present_tenure(platform: Platform, meter_id: str) -> Tenure:
     """The time since the meter last changed hands. What came before is another customer's, and is asked of them."""
     with platform.records.read() as connection:
         meter, now_s = get_meter(connection, meter_id), to_seconds(now())
-        present = (tenure for tenure in meter_tenures(connection, meter_id) if tenure.since_s <= now_s < tenure.until_s)
-        tenure = next(present, Tenure(meter, BEGINNING_S, FOREVER_S))
+        present = (tenure for tenure in meter_tenures(connection, meter_id) if tenure.covers(now_s))
+        tenure = next(present, Tenure(meter))
         if tenure.meter.customer_id is not None:
             get_profiled_household(connection, tenure.meter.customer_id)
         return tenure

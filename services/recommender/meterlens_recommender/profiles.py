@@ -65,7 +65,7 @@ def current_readings(platform: Platform, customer_ids: Sequence[str]) -> dict[st
                 t.meter.id, t.meter.timezone, max(t.since_s, extent.last_s - USAGE_S), extent.last_s, extent.version
             )
             for t in own
-            if t.since_s <= now_s < t.until_s and (extent := extents.get(t.meter.id))
+            if t.covers(now_s) and (extent := extents.get(t.meter.id))
         )
         for customer_id, own in tenures.items()
     }

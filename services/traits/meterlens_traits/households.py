@@ -11,7 +11,7 @@ from meterlens_shared.errors import MeterlensError
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.customers import get_profiled_household
 from meterlens_shared.store.database import IDS_PER_QUERY, batches
-from meterlens_shared.store.extents import Extent
+from meterlens_shared.store.extents import Extent, get_extents
 from meterlens_shared.store.tables.records import customers, meters, tenures
 from meterlens_shared.store.tables.series import extents
 from meterlens_shared.store.traits import IS_PROFILED_HOUSEHOLD
@@ -23,9 +23,6 @@ _SUPPLIES = (
     .order_by(tenures.c.meter_id, tenures.c.since_s)
 )
 _OF_CUSTOMERS = _SUPPLIES.where(tenures.c.customer_id.in_(bindparam("ids")))
-_EXTENTS = select(extents.c.owner_id, extents.c.version, extents.c.first_s, extents.c.last_s).where(
-    extents.c.kind == "readings", extents.c.owner_id.in_(bindparam("ids"))
-)
 METERED_IDS = select(customers.c.id).where(
     IS_PROFILED_HOUSEHOLD, select(tenures).where(tenures.c.customer_id == customers.c.id).exists()
 )
@@ -97,6 +94,5 @@ def sample_households(platform: Platform, most: int, seen_at_s: int | None = Non
 def _with_extents(platform: Platform, supplies: dict[str, tuple[Supply, ...]]) -> list[Household]:
     meter_ids = [supply.meter_id for own in supplies.values() for supply in own]
     with platform.series.read() as series:
-        rows = [row for ids in batches(meter_ids) for row in series.execute(_EXTENTS, {"ids": ids}).all()]
-    known = {meter_id: Extent(*extent) for meter_id, *extent in rows}
+        known = get_extents(series, "readings", meter_ids)
     return [Household(id_, own, tuple(known.get(supply.meter_id) for supply in own)) for id_, own in supplies.items()]

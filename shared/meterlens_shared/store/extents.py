@@ -13,6 +13,7 @@ Kind = Literal["readings", "power", "weather"]
 
 _EXTENTS = select(extents.c.owner_id, extents.c.version, extents.c.first_s, extents.c.last_s)
 _ONE = _EXTENTS.where(extents.c.kind == bindparam("kind"), extents.c.owner_id == bindparam("id"))
+_MANY = _EXTENTS.where(extents.c.kind == bindparam("kind"), extents.c.owner_id.in_(bindparam("ids")))
 
 
 class Extent(NamedTuple):
@@ -28,8 +29,8 @@ def get_extent(connection: Connection, kind: Kind, owner_id: str) -> Extent | No
 
 
 def get_extents(connection: Connection, kind: Kind, owner_ids: Sequence[str]) -> dict[str, Extent]:
-    queries = (_EXTENTS.where(extents.c.kind == kind, extents.c.owner_id.in_(ids)) for ids in batches(owner_ids))
-    return {row.owner_id: Extent(*row[1:]) for query in queries for row in connection.execute(query)}
+    found = (connection.execute(_MANY, {"kind": kind, "ids": ids}).all() for ids in batches(owner_ids))
+    return {owner_id: Extent(*extent) for rows in found for owner_id, *extent in rows}
 
 
 def set_extent(connection: Connection, kind: Kind, owner_id: str, span: tuple[int, int] | None) -> None:

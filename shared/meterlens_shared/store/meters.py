@@ -33,8 +33,11 @@ class Tenure:
     """The time in which a meter's data is one customer's. `meter.customer_id` is that customer."""
 
     meter: Meter
-    since_s: int
-    until_s: int
+    since_s: int = BEGINNING_S
+    until_s: int = FOREVER_S
+
+    def covers(self, time_s: float) -> bool:
+        return self.since_s <= time_s < self.until_s
 
 
 def _meter(row: RowMapping) -> Meter:
