@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.processes import TICKS_PER_S, cpu_s
 from meterlens_cli.client import Client
 from meterlens_shared.platform import Platform
 from meterlens_shared.settings import SERVICES, Settings
@@ -22,13 +23,7 @@ OWN_DISK = 'mount -t tmpfs tmpfs "$TMPDIR" && cd "$TMPDIR" && hostname "$0" && e
 
 def cpu_seconds(host: Host) -> float:
     """Of the host's processes, with their children that have ended."""
-    ticks = 0
-    for pid in host.pids():
-        try:
-            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-    return ticks / os.sysconf("SC_CLK_TCK")
+    return cpu_s(host.pids(), with_ended_children=True)
 
 
 def memory_mb(pid: int) -> float:
@@ -38,7 +33,7 @@ def memory_mb(pid: int) -> float:
 def machine_cpu_seconds() -> float:
     """All that the cores have done, for anyone."""
     user, nice, system, _idle, _waiting, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:9])
-    return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+    return (user + nice + system + sum(interrupts)) / TICKS_PER_S
 
 
 class Cluster:

@@ -14,8 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import tables
 from benchmarks.fleet.cluster import Cluster, cpu_seconds, machine_cpu_seconds, memory_mb
 from benchmarks.fleet.synthetic import copy_id, grow, touch_every_meter
+from benchmarks.processes import peak_bytes
 from meterlens_cli.demo.filling import HOMES, fill
 from meterlens_shared.clock import now
 from meterlens_shared.schemas.runs import FLEET_SERVICES
@@ -35,9 +37,7 @@ class Run:
 
 
 def print_table(title: str, header: str, rows: Iterable[str]) -> None:
-    print(f"\n{title}\n\n| {header} |\n|{'---|' * (header.count('|') + 1)}", flush=True)
-    for row in rows:
-        print(f"| {row} |", flush=True)
+    tables.print_table(header.split(" | "), (row.split(" | ") for row in rows), title)
 
 
 def timed_run(cluster: Cluster, service: str, each_second: Callable[[dict], object] = lambda job: None) -> Run:
@@ -89,8 +89,7 @@ def measure_export(cluster: Cluster, size: int, service: str) -> str:
         with cluster.client.http.stream("GET", f"/v1/runs/{service}/results", params={"format": file_format}) as reply:
             sent = sum(map(len, reply.raise_for_status().iter_bytes()))
         cells.append(f"{sent / 1e6:.1f} MB in {cpu_seconds(cluster.front) - before:.1f} s")
-    peak_kb = Path(f"/proc/{cluster.gateway}/status").read_text().partition("VmHWM:")[2].split()[0]
-    return f"{size:,} | {' | '.join(cells)} | {int(peak_kb) / 1000:.0f}"
+    return f"{size:,} | {' | '.join(cells)} | {peak_bytes(cluster.gateway) / 1e6:.0f}"
 
 
 def measure_views(clusters: dict[int, Cluster]) -> None:
