@@ -2,10 +2,7 @@
 
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { badge, card, empty, field, heading, loaded, table } from "../parts/widgets.js";
-
-/** Descriptions mark code with backticks, and nothing else. */
-const prose = (text = "") => text.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece));
+import { badge, card, empty, field, heading, loaded, prose, table } from "../parts/widgets.js";
 
 /** Built only when opened, since schemas nest deeply. */
 function fold(summary, build) {

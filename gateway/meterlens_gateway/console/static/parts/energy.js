@@ -4,16 +4,10 @@ import { everyItem, get } from "../api.js";
 import { h } from "../dom.js";
 import { count, kwh, number, percent } from "../format.js";
 import { COLOURS, band, bars, chart, clockTime, line } from "./charts.js";
-import { card, empty, facts, link, loaded, toggle } from "./widgets.js";
+import { card, empty, facts, link, loaded, prose, toggle } from "./widgets.js";
 
 const DAY_MS = 86400e3;
 const DAYS_SHOWN = { hour: 7, day: 90, month: 731 };
-const TEMPERATURE = {
-  observed: "observed",
-  forecast: "a weather forecast",
-  normal: "the seasonal normal",
-  none: "none",
-};
 
 /** `subject` is `customers/ID` or `meters/ID`, already encoded. */
 export function consumptionCard(subject) {
@@ -84,7 +78,6 @@ function forecastChart(forecast, past) {
     line("Forecast", times, column("kwh")),
   ];
   const days = Math.round((Date.parse(total.end) - Date.parse(total.start)) / DAY_MS);
-  const temperature = forecast.temperature_sources.map((source) => TEMPERATURE[source] ?? source).join(", then ");
   return [
     facts({
       [`Next ${count(days, "day")}`]: kwh(total.kwh),
@@ -94,8 +87,8 @@ function forecastChart(forecast, past) {
     chart(`Forecast energy by ${step}, with its interval`, traces, { y: `kWh per ${step}` }),
     h(
       "small",
-      `From ${count(forecast.history_days, "day")} of readings. Temperature: ${temperature}. `,
-      forecast.fallbacks.map((one) => `${one.detail} `),
+      `From ${count(forecast.history_days, "day")} of readings. `,
+      forecast.fallbacks.map((one) => prose(`${one.detail} `)),
     ),
   ];
 }

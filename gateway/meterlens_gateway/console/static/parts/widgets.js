@@ -12,8 +12,14 @@ const TONES = {
 
 export const badge = (name, label = words(name)) =>
   h(`span.badge.${Object.keys(TONES).find((tone) => TONES[tone].includes(name)) ?? ""}`, label);
-export const empty = (...text) => h("p.empty", text);
-export const notice = (tone, ...text) => h(`p.notice.${tone}`, { role: tone === "danger" ? "alert" : "status" }, text);
+
+/** The API marks code with backticks. Anything but text passes through. */
+export const prose = (text) =>
+  typeof text === "string" ? text.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece)) : text;
+
+export const empty = (...text) => h("p.empty", text.map(prose));
+export const notice = (tone, ...text) =>
+  h(`p.notice.${tone}`, { role: tone === "danger" ? "alert" : "status" }, text.map(prose));
 export const link = (route, text) => h("a", { href: `#${route}` }, text);
 export const field = (label, control, hint) => h("label", label, control, hint && h("small", hint));
 export const bar = (share) => h("div.bar", h("div", { style: { width: `${100 * Math.min(Math.max(share, 0), 1)}%` } }));
