@@ -1,5 +1,7 @@
 """Synthetic mains power, built from the textbook cycles of five appliances."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -11,7 +13,7 @@ STANDBY_W, NOISE_W = 110, 3
 FRIDGE_W, FRIDGE_ON_S, FRIDGE_PERIOD_S = 90, 1200, 3300
 DRUM = [(0.2, 220), (0.1, 30)]
 # Each appliance's stages as (minutes, watts), and the hours around which it is used.
-ROUTINE = [
+ROUTINE: list[tuple[Sequence[tuple[float, float]], Sequence[float]]] = [
     ([(2.5, 2700)], (7, 10.5, 16, 20.5)),  # kettle
     ([(2, 1300)], (12.5,)),  # microwave
     ([(8, 110), (16, 2100), (25, 110), (14, 2100), (6, 60)], (22,)),  # dishwasher

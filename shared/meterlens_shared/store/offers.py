@@ -22,19 +22,19 @@ def offer_ids(connection: Connection) -> set[str]:
     return set(connection.scalars(select(offers.c.id)))
 
 
-def all_offers(connection: Connection) -> Sequence[Row[Any]]:
+def all_offers(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
     return connection.execute(_CATALOGUE).all()
 
 
-def list_offers(connection: Connection, after: str, limit: int) -> Sequence[Row[Any]]:
+def list_offers(connection: Connection, after: str, limit: int) -> Sequence[Row[*tuple[Any, ...]]]:
     return connection.execute(_CATALOGUE.where(offers.c.id > after).limit(limit)).all()
 
 
-def lock_offer(connection: Connection, offer_id: str) -> Row[Any] | None:
+def lock_offer(connection: Connection, offer_id: str) -> Row[*tuple[Any, ...]] | None:
     return connection.execute(select(offers).filter_by(id=offer_id).with_for_update(key_share=True)).first()
 
 
-def get_offer(connection: Connection, offer_id: str) -> Row[Any]:
+def get_offer(connection: Connection, offer_id: str) -> Row[*tuple[Any, ...]]:
     if (offer := connection.execute(select(offers).filter_by(id=offer_id)).first()) is None:
         raise NotFound(
             f"There is no offer {offer_id!r}. Create it with PUT /v1/recommender/offers/{{id}}, or import it."
@@ -73,12 +73,12 @@ def add_events(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> Non
     upsert(connection, offer_events, rows)
 
 
-def ratings_of(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Row[Any]]:
+def ratings_of(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Row[*tuple[Any, ...]]]:
     for ids in batches(customer_ids):
         yield from connection.execute(_RATINGS_OF, {"ids": ids}).all()
 
 
-def events_of(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Row[Any]]:
+def events_of(connection: Connection, customer_ids: Sequence[str]) -> Iterator[Row[*tuple[Any, ...]]]:
     for ids in batches(customer_ids):
         yield from connection.execute(_EVENTS_OF, {"ids": ids}).all()
 
@@ -106,7 +106,7 @@ def count_profiled(connection: Connection) -> int:
 
 def profiled_ids(connection: Connection, *, with_answers: bool = False) -> Sequence[str]:
     """`with_answers` keeps those who have rated, accepted or declined something."""
-    query: Select[Any] = select(customers.c.id).where(_PROFILED).order_by(customers.c.id)
+    query: Select[*tuple[Any, ...]] = select(customers.c.id).where(_PROFILED).order_by(customers.c.id)
     if with_answers:
         rated = exists().where(ratings.c.customer_id == customers.c.id)
         decided = exists().where(offer_events.c.customer_id == customers.c.id, offer_events.c.kind != "shown")
@@ -121,12 +121,16 @@ def rating_range(connection: Connection) -> tuple[int, float, float]:
     return count, low or 0.0, high or 0.0
 
 
-def _profiled_rows(query: Select[Any], table: Table, offer_ids: Sequence[str] | None) -> Select[Any]:
+def _profiled_rows(
+    query: Select[*tuple[Any, ...]], table: Table, offer_ids: Sequence[str] | None
+) -> Select[*tuple[Any, ...]]:
     query = query.join_from(table, customers).where(_PROFILED)
     return query if offer_ids is None else query.where(table.c.offer_id.in_(offer_ids))
 
 
-def rating_tallies(connection: Connection, liked_from: float, offer_ids: Sequence[str] | None) -> Sequence[Row[Any]]:
+def rating_tallies(
+    connection: Connection, liked_from: float, offer_ids: Sequence[str] | None
+) -> Sequence[Row[*tuple[Any, ...]]]:
     """For each of these offers, or of all: `offer_id`, `ratings`, their `mean`, and how many `liked` it."""
     tallies = select(
         ratings.c.offer_id,
@@ -137,7 +141,7 @@ def rating_tallies(connection: Connection, liked_from: float, offer_ids: Sequenc
     return connection.execute(_profiled_rows(tallies, ratings, offer_ids).group_by(ratings.c.offer_id)).all()
 
 
-def verdict_tallies(connection: Connection, offer_ids: Sequence[str] | None) -> Sequence[Row[Any]]:
+def verdict_tallies(connection: Connection, offer_ids: Sequence[str] | None) -> Sequence[Row[*tuple[Any, ...]]]:
     """For each of these offers, or of all: `offer_id`, `kind` (accepted or declined), and how many `customers` did."""
     subject = offer_events.c.offer_id, offer_events.c.kind
     tallies = select(*subject, func.count(offer_events.c.customer_id.distinct()).label("customers"))

@@ -43,7 +43,7 @@ class Revisions:
     revised_kwh: float = 0
 
 
-def _unpack(rows: Sequence[Row[Any]]) -> Intervals:
+def _unpack(rows: Sequence[Row[*tuple[Any, ...]]]) -> Intervals:
     if not rows:
         return Intervals.empty()
     days, bounds, kwh, quality = zip(*rows, strict=True)
