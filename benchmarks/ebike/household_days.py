@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.ebike.homes import OTHER_ELECTRONICS, Session, Town
+from benchmarks.tables import print_header, print_row
 from meterlens_ebike.detector import observe
 from meterlens_ebike.model import FOREST, OCSVM_VOTE, SHIPPED, Model
 from meterlens_ebike.state import PhaseState
@@ -88,14 +89,14 @@ def main() -> None:
         for model, tally in zip(models, tallies, strict=True):
             tally.play(model, windows, session)
 
-    print(f"| {options.days:,} household-days, simulated chargers | `{FOREST}` | `{OCSVM_VOTE}` |\n|---|---|---|")
+    print_header(f"{options.days:,} household-days, simulated chargers", f"`{FOREST}`", f"`{OCSVM_VOTE}`")
     columns = [tally.figures(options.days) for tally in tallies]
     for name in columns[0]:
-        print(f"| {name} | {' | '.join(column[name] for column in columns)} |")
-    print("\n| Waveform | Assumed for |\n|---|---|")
+        print_row(name, *(column[name] for column in columns))
+    print_header("Waveform", "Assumed for")
     assumed = {name: town.waveform.get(name, OTHER_ELECTRONICS) for name in sorted(set(town.classes))}
     for waveform in sorted(set(assumed.values())):
-        print(f"| `{waveform}` | {', '.join(name for name in assumed if assumed[name] == waveform)} |")
+        print_row(f"`{waveform}`", ", ".join(name for name in assumed if assumed[name] == waveform))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ appliances, each switched on over two real ones.
 """
 
 import sys
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.ebike.real_loads import LOOP, read_shapes
+from benchmarks.tables import print_table
 from meterlens_ebike.examples import Example, simulate
 from meterlens_ebike.features import PAPER_FEATURES
 from meterlens_ebike.model import FOREST, SHIPPED, Model
@@ -27,12 +27,6 @@ from meterlens_ebike.windows import condense, digest
 from meterlens_shared.model_archive import unpack_model
 
 SCENES, ROUNDS, UNFAMILIAR_CHARGERS = 1500, 30, 10
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |")
 
 
 def recorded_examples(folder: Path, rng: np.random.Generator) -> list[Example]:
@@ -74,7 +68,7 @@ def selection(training: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, n
         "Accuracy, standard",
         "Accuracy, semi-supervised",
     )
-    print_table("Features, and the vote's accuracy with that many under each ranking", header, rows)
+    print_table(header, rows, "Features, and the vote's accuracy with that many under each ranking")
 
 
 def baselines(simulated: list[Example], recorded: list[Example]) -> None:
@@ -90,7 +84,7 @@ def baselines(simulated: list[Example], recorded: list[Example]) -> None:
     forest = Model.from_files(FOREST, unpack_model(SHIPPED.read_bytes()).files).classifier
     rows.append(("The shipped forest", *accuracy(*(np.array([forest.score(row) > 0.5 for row in p]) for p in test))))
     title = f"Classifiers, on {len(test[0])} charger events and {len(test[1])} others of a charger's size"
-    print_table(title, ("Classifier", "Accuracy", "Recall", "False positives"), rows)
+    print_table(("Classifier", "Accuracy", "Recall", "False positives"), rows, title)
 
 
 def plug_ins_of_one_charger(rng: np.random.Generator, count: int) -> np.ndarray:
@@ -120,7 +114,7 @@ def learning(training: tuple[np.ndarray, np.ndarray], others: np.ndarray, rng: n
             by_verdict = by_verdict.learn(plug_ins[number])
     header = ("Round", "Own guesses: recall", "false positives", "Told the truth: recall", "false positives")
     rows = ((number, *(results[number] / UNFAMILIAR_CHARGERS).tolist()) for number in (0, 1, 2, 5, 10, 20, 30))
-    print_table(f"Learning a charger with PFC after only plain ones, mean of {UNFAMILIAR_CHARGERS}", header, rows)
+    print_table(header, rows, f"Learning a charger with PFC after only plain ones, mean of {UNFAMILIAR_CHARGERS}")
 
 
 def main(data: Path) -> None:

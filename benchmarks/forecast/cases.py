@@ -113,12 +113,3 @@ def scores(cases: list[Case], forecasts: list[np.ndarray], step: Step, rows: int
         )
         for name in found[0]
     }
-
-
-def print_table(title: str, header: list[str], rows: list[list]) -> None:
-    print(f"\n### {title}\n")
-    for cells in (header, ["---"] * len(header), *rows):
-        print(
-            "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
-            flush=True,
-        )

@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.forecast.cases import Case, data_sets, print_table, scores
+from benchmarks.forecast.cases import Case, data_sets, scores
 from benchmarks.forecast.served import served_cpu_s
+from benchmarks.tables import print_table
 from meterlens_forecast.forecasting import Method
 from meterlens_forecast.pooled import Pooled, shipped_model
 
@@ -134,18 +135,15 @@ def main() -> int:
         meters = {case.series.meter["meter_id"] for case in cases}
         print(f"{name}: {len(meters)} meters, {len(cases)} forecasts of 90 days", flush=True)
 
-    print_table("90 days: median WAPE, %", ["Set", "Temperature", *results], errors)
-    print_table("90 days: median error of 30-day totals, %", ["Set", "Temperature", *results], months)
+    print_table(["Set", "Temperature", *results], errors, "### 90 days: median WAPE, %", digits=2)
+    print_table(["Set", "Temperature", *results], months, "### 90 days: median error of 30-day totals, %", digits=2)
     header = ["Set", "Temperature", *(label for label in results if label in WITH_INTERVALS)]
-    print_table("90 days: coverage of the 80% interval and interval score, %", header, coverages)
-    print_table(
-        "Hours: median WAPE of the first day and of the week, %",
-        ["Set", "Default", "Its coverage", *list(METHODS)[1:]],
-        hours,
-    )
+    print_table(header, coverages, "### 90 days: coverage of the 80% interval and interval score, %", digits=2)
+    header = ["Set", "Default", "Its coverage", *list(METHODS)[1:]]
+    print_table(header, hours, "### Hours: median WAPE of the first day and of the week, %", digits=2)
     if costs:
         header = ["Set", "Default, served", *results, "Prophet ÷ served", "Prophet ÷ default"]
-        print_table("CPU for one uncached forecast of 90 days, ms", header, costs)
+        print_table(header, costs, "### CPU for one uncached forecast of 90 days, ms", digits=2)
     print(f"\nFalls short: {'; '.join(failures)}" if failures else "\nThe default meets every condition.")
     return int(bool(failures))
 

@@ -1,14 +1,13 @@
 """What a forecast costs through the running product: the gateway's and the service's CPU, store and JSON included."""
 
-import io
-import os
 import tempfile
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks.forecast.cases import Case
-from tests.support.product import Product, finished
+from benchmarks.processes import cpu_s
+from tests.support.product import Product
 
 MOST_METERS, REQUESTS = 3, 40
 
@@ -16,12 +15,7 @@ MOST_METERS, REQUESTS = 3, 40
 def _import(product: Product, kind: str, table: pl.DataFrame) -> None:
     if "timestamp" in table.columns:
         table = table.with_columns(pl.from_epoch("timestamp").dt.replace_time_zone("UTC"))
-    table.write_parquet(body := io.BytesIO())
-    job = finished(
-        product.http, product.http.post("/v1/imports", params={"kind": kind}, content=body.getvalue()).json()
-    )
-    if job["status"] != "succeeded":
-        raise RuntimeError(job["error"])
+    product.import_table(kind, table)
 
 
 def _load(product: Product, cases: list[Case]) -> None:
@@ -40,10 +34,7 @@ def _load(product: Product, cases: list[Case]) -> None:
 
 
 def _cpu_s(product: Product) -> float:
-    stats = (Path(f"/proc/{product.pid_of(part)}/stat").read_text() for part in ("gateway", "load-forecast"))
-    return sum(int(ticks) for stat in stats for ticks in stat.rpartition(")")[2].split()[11:13]) / os.sysconf(
-        "SC_CLK_TCK"
-    )
+    return cpu_s(map(product.pid_of, ("gateway", "load-forecast")))
 
 
 def served_cpu_s(cases: list[Case]) -> float:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.forecast.cases import OFFICE_DAYS, OFFICE_HOUR_DAYS, cases_after, print_table, scores
+from benchmarks.forecast.cases import OFFICE_DAYS, OFFICE_HOUR_DAYS, cases_after, scores
 from benchmarks.forecast.data import read_set
 from benchmarks.forecast.train_shipped import train, training_sites
+from benchmarks.tables import print_table
 from meterlens_forecast.pooled import shipped_model
 
 FOLDS = 3
@@ -55,7 +56,7 @@ def main() -> None:
         "Week ahead",
         "Hourly coverage",
     ]
-    print_table("Median WAPE, and coverage of the 80% interval, %", header, rows)
+    print_table(header, rows, "### Median WAPE, and coverage of the 80% interval, %", digits=2)
 
 
 if __name__ == "__main__":

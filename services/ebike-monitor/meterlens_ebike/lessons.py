@@ -24,8 +24,8 @@ def has_alerted(connection: Connection, meter_id: str) -> bool:
 def meter_lessons(platform: Platform, meter_id: str, at_s: float) -> list[Lesson]:
     """From the time of whoever had the meter at `at_s`: the next customer has other appliances."""
     with platform.records.read() as connection:
-        spans = [(tenure.since_s, tenure.until_s) for tenure in meter_tenures(connection, meter_id)]
-        since, until = map(to_time, next((s for s in spans if s[0] <= at_s < s[1]), (BEGINNING_S, FOREVER_S)))
+        spans = ((t.since_s, t.until_s) for t in meter_tenures(connection, meter_id) if t.covers(at_s))
+        since, until = map(to_time, next(spans, (BEGINNING_S, FOREVER_S)))
         judged = meter_verdicts(connection, meter_id, since)
         taught = [(row["verdict"], row["detector"]) for row in judged if row["onset"] < until]
         if platform.settings.ebike_self_learning:

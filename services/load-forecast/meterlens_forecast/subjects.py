@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Text, cast, select
 
 from meterlens_forecast.closures import get_closures
 from meterlens_forecast.workdays import day_number, holiday_region
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S, now, to_seconds
+from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.errors import NotEnoughData, NotFound, TooLarge
 from meterlens_shared.platform import Platform
 from meterlens_shared.series import DAY_S
@@ -107,7 +107,7 @@ def tenure_subject(platform: Platform, tenure: Tenure) -> Subject:
 def meter_subject(platform: Platform, meter_id: str) -> Subject:
     with platform.records.read() as connection:
         meter = get_meter(connection, meter_id)
-    return tenure_subject(platform, Tenure(meter, BEGINNING_S, FOREVER_S))
+    return tenure_subject(platform, Tenure(meter))
 
 
 def customer_subject(platform: Platform, customer_id: str) -> Subject:
@@ -148,4 +148,4 @@ def group_subject(platform: Platform, attribute: str, value: str) -> Subject:
     members = [m for m in found if attribute in PLACE_FIELDS or value in _spellings(m.attributes.get(attribute))]
     if not members:
         raise NotFound(f"No meter has {attribute} {value!r}. Set the attribute with a `meters` import.")
-    return _subject(platform, name, [Tenure(meter, BEGINNING_S, FOREVER_S) for meter in members])
+    return _subject(platform, name, [Tenure(meter) for meter in members])

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import select
@@ -16,9 +16,8 @@ from meterlens_forecast.issued import keep, score_customers
 from meterlens_forecast.pooled import Pooled, shipped_model
 from meterlens_forecast.service import MODELS, get_forecast
 from meterlens_forecast.subjects import customer_subject, tenure_subject
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.errors import NotEnoughData, NotFound
-from meterlens_shared.fleet import BatchFleet, fleet_jobs
+from meterlens_shared.fleet import BatchFleet, Rows, fleet_jobs
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.forecast import ForecastQuery, ForecastTrainRequest
@@ -43,9 +42,7 @@ def _training_history(platform: Platform, meter_id: str) -> History | None:
     """Of the meter's present customer, unless they have opted out."""
     try:
         with platform.records.read() as connection:
-            tenures = meter_tenures(connection, meter_id) or [
-                Tenure(get_meter(connection, meter_id), BEGINNING_S, FOREVER_S)
-            ]
+            tenures = meter_tenures(connection, meter_id) or [Tenure(get_meter(connection, meter_id))]
             if (owner := tenures[-1].meter.customer_id) and get_customer(connection, owner).opted_out:
                 return None
         history = read_inputs(platform, tenure_subject(platform, tenures[-1])).history
@@ -102,7 +99,7 @@ def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str 
     return _each(customer_ids, lambda customer_id: repr((model, customer_subject(platform, customer_id))))
 
 
-def _rows(platform: Platform, customer_ids: list[str]) -> dict[str, list[dict[str, Any]] | Exception]:
+def _rows(platform: Platform, customer_ids: list[str]) -> dict[str, Rows | Exception]:
     query = ForecastQuery()
     made = _each(
         customer_ids, lambda customer_id: get_forecast(platform, customer_subject(platform, customer_id), query)

@@ -64,7 +64,7 @@ def _watched(connection: Connection, tenures: list[Tenure], meter_ids: list[str]
         meter
         for meter in watched_meters(connection, meters.c.id.in_(meter_ids))
         if meter.data_until
-        and any(t.meter.id == meter.meter_id and t.since_s <= meter.data_until.timestamp() < t.until_s for t in tenures)
+        and any(t.meter.id == meter.meter_id and t.covers(meter.data_until.timestamp()) for t in tenures)
     ]
 
 
