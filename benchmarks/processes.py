@@ -35,8 +35,18 @@ def cpu_s(pids: Iterable[int], with_ended_children: bool = False) -> float:
     return sum(int(ticks) for pid in pids for ticks in _stat(pid)[times]) / TICKS_PER_S
 
 
+def machine_cpu_s() -> float:
+    """All that the cores have done, for anyone."""
+    user, nice, system, _idle, _waiting, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return (user + nice + system + sum(interrupts)) / TICKS_PER_S
+
+
 def _size_bytes(pid: int, file: str, field: str) -> int:
     return sum(1024 * int(line.split()[1]) for line in _read(pid, file).splitlines() if line.startswith(f"{field}:"))
+
+
+def resident_bytes(pid: int) -> int:
+    return _size_bytes(pid, "status", "VmRSS")
 
 
 def peak_bytes(pid: int) -> int:

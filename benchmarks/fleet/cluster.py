@@ -1,4 +1,4 @@
-"""An installation on PostgreSQL whose workers are hosts of their own, and what each host uses."""
+"""An installation on PostgreSQL whose workers are hosts of their own."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.processes import TICKS_PER_S, cpu_s
 from meterlens_cli.client import Client
 from meterlens_shared.platform import Platform
 from meterlens_shared.settings import SERVICES, Settings
@@ -19,21 +18,6 @@ POSTGRES_OPTIONS = ["-c", "max_connections=300", "-c", "shared_buffers=512MB"]  
 # The worker gets a temporary folder and a name of its own. All else that it sees of the machine's disk is code.
 APART = ["unshare", "--mount", "--uts", "sh", "-c"]
 OWN_DISK = 'mount -t tmpfs tmpfs "$TMPDIR" && cd "$TMPDIR" && hostname "$0" && exec "$@"'
-
-
-def cpu_seconds(host: Host) -> float:
-    """Of the host's processes, with their children that have ended."""
-    return cpu_s(host.pids(), with_ended_children=True)
-
-
-def memory_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-
-def machine_cpu_seconds() -> float:
-    """All that the cores have done, for anyone."""
-    user, nice, system, _idle, _waiting, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:9])
-    return (user + nice + system + sum(interrupts)) / TICKS_PER_S
 
 
 class Cluster:

@@ -7,21 +7,21 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import tables
-from benchmarks.fleet.cluster import Cluster, cpu_seconds, machine_cpu_seconds, memory_mb
+from benchmarks.fleet.cluster import Cluster
 from benchmarks.fleet.synthetic import copy_id, grow, touch_every_meter
-from benchmarks.processes import peak_bytes
+from benchmarks.processes import cpu_s, machine_cpu_s, peak_bytes, resident_bytes
+from benchmarks.tables import print_table
 from meterlens_cli.demo.filling import HOMES, fill
 from meterlens_shared.clock import now
 from meterlens_shared.schemas.runs import FLEET_SERVICES
-from tests.deploy.hosts import isolate, wait_until
+from tests.deploy.hosts import Host, isolate, wait_until
 
 VIEWS = 200
 STEPS = ("costs", "growth", "views", "workers", "kill")
@@ -36,14 +36,14 @@ class Run:
     foreign_s: float  # that went to programs outside this installation
 
 
-def print_table(title: str, header: str, rows: Iterable[str]) -> None:
-    tables.print_table(header.split(" | "), (row.split(" | ") for row in rows), title)
+def host_cpu_s(host: Host) -> float:
+    return cpu_s(host.pids(), with_ended_children=True)
 
 
 def timed_run(cluster: Cluster, service: str, each_second: Callable[[dict], object] = lambda job: None) -> Run:
     def used() -> np.ndarray:
-        by_host = [cpu_seconds(host) for host in cluster.hosts]
-        return np.array([sum(by_host[-2:]), by_host[0], machine_cpu_seconds() - sum(by_host)])
+        by_host = [host_cpu_s(host) for host in cluster.hosts]
+        return np.array([sum(by_host[-2:]), by_host[0], machine_cpu_s() - sum(by_host)])
 
     before, job = used(), cluster.client.call("POST", f"/v1/runs/{service}")
     while not job["ended_at"]:
@@ -66,30 +66,32 @@ def measure_costs(cluster: Cluster) -> None:
             f"SELECT {result_bytes} FROM fleet_results WHERE service = '{service}' AND status = 'ok'"
         )
         costs = 1000 * changed.worker_s / done, 1000 * changed.postgres_s / done, 1000 * unchanged.worker_s / HOMES
-        rows.append(f"{service} | {done} | {' | '.join(f'{cost:.1f}' for cost in costs)} | {size:,.0f}")
-    header = "Service | Results | Worker, ms | PostgreSQL, ms | Worker if unchanged, ms | Stored, bytes"
-    print_table("CPU time per customer, on the demo's homes with 400 days of readings", header, rows)
+        rows.append([service, done, *costs, f"{size:,.0f}"])
+    header = ["Service", "Results", "Worker, ms", "PostgreSQL, ms", "Worker if unchanged, ms", "Stored, bytes"]
+    print_table(header, rows, "CPU time per customer, on the demo's homes with 400 days of readings", digits=1)
 
 
-def measure_growth(cluster: Cluster, size: int, service: str) -> str:
+def measure_growth(cluster: Cluster, size: int, service: str) -> list[object]:
     touch_every_meter(cluster)
     memory: list[float] = []
-    run = timed_run(cluster, service, lambda _: memory.append(sum(map(memory_mb, cluster.workers[0].pids()))))
+    run = timed_run(
+        cluster, service, lambda _: memory.append(sum(map(resident_bytes, cluster.workers[0].pids())) / 1e6)
+    )
     assert run.counts["ok"] == size, run
-    costs = f"{1000 * run.worker_s / size:.2f} | {1000 * run.postgres_s / size:.2f}"
+    costs = 1000 * run.worker_s / size, 1000 * run.postgres_s / size
     sizes_mb = f"{memory[len(memory) // 10]:.0f}, {memory[-1]:.0f}, {max(memory):.0f}"
     stored = cluster.sql("SELECT pg_total_relation_size('readings') / (SELECT count(*) FROM readings)")[0][0]
-    return f"{size:,} | {run.seconds:.0f} | {costs} | {sizes_mb} | {stored} | {run.foreign_s / run.seconds:.2f}"
+    return [f"{size:,}", f"{run.seconds:.0f}", *costs, sizes_mb, stored, run.foreign_s / run.seconds]
 
 
-def measure_export(cluster: Cluster, size: int, service: str) -> str:
+def measure_export(cluster: Cluster, size: int, service: str) -> list[object]:
     cells = []
     for file_format in ("csv", "parquet"):
-        before, sent = cpu_seconds(cluster.front), 0
+        before, sent = host_cpu_s(cluster.front), 0
         with cluster.client.http.stream("GET", f"/v1/runs/{service}/results", params={"format": file_format}) as reply:
             sent = sum(map(len, reply.raise_for_status().iter_bytes()))
-        cells.append(f"{sent / 1e6:.1f} MB in {cpu_seconds(cluster.front) - before:.1f} s")
-    return f"{size:,} | {' | '.join(cells)} | {peak_bytes(cluster.gateway) / 1e6:.0f}"
+        cells.append(f"{sent / 1e6:.1f} MB in {host_cpu_s(cluster.front) - before:.1f} s")
+    return [f"{size:,}", *cells, f"{peak_bytes(cluster.gateway) / 1e6:.0f}"]
 
 
 def measure_views(clusters: dict[int, Cluster]) -> None:
@@ -103,19 +105,11 @@ def measure_views(clusters: dict[int, Cluster]) -> None:
             taken.append(time.perf_counter() - began)
             assert {view[name]["status"] for name in ("traits", "offers", "forecast")} == {"ok"}, view
     medians = {key: 1000 * statistics.median(taken) for key, taken in seconds.items()}
-    rows = [
-        " | ".join(
-            [
-                f"{size:,}",
-                *(
-                    f"{medians[size, a]:.1f} ({medians[size, a] / medians[min(clusters), a]:.2f}×)"
-                    for a in (False, True)
-                ),
-            ]
-        )
-        for size in clusters
-    ]
-    print_table(f"One customer's view, median of {VIEWS}", "Meters | First, ms | Again, ms", rows)
+    cells = {
+        (size, again): f"{ms:.1f} ({ms / medians[min(clusters), again]:.2f}×)" for (size, again), ms in medians.items()
+    }
+    rows = [[f"{size:,}", cells[size, False], cells[size, True]] for size in clusters]
+    print_table(["Meters", "First, ms", "Again, ms"], rows, f"One customer's view, median of {VIEWS}")
 
 
 def measure_workers(cluster: Cluster, service: str) -> None:
@@ -128,12 +122,18 @@ def measure_workers(cluster: Cluster, service: str) -> None:
         touch_every_meter(cluster)
         runs.append(timed_run(cluster, service))
     rows = [
-        f"{count} | {run.seconds:.1f} | {runs[0].seconds / run.seconds:.2f}× | {run.worker_s:.1f}"
-        f" | {run.postgres_s:.1f} | {run.foreign_s / run.seconds:.2f}"
+        [
+            count,
+            run.seconds,
+            f"{runs[0].seconds / run.seconds:.2f}×",
+            run.worker_s,
+            run.postgres_s,
+            f"{run.foreign_s / run.seconds:.2f}",
+        ]
         for count, run in enumerate(runs, 1)
     ]
-    header = "Workers | Seconds | Speed | Workers' CPU, s | PostgreSQL's CPU, s | Cores used by other programs"
-    print_table(f"One worker process against two, {runs[0].counts['customers']:,} meters", header, rows)
+    header = ["Workers", "Seconds", "Speed", "Workers' CPU, s", "PostgreSQL's CPU, s", "Cores used by other programs"]
+    print_table(header, rows, f"One worker process against two, {runs[0].counts['customers']:,} meters", digits=1)
 
 
 def measure_kill(cluster: Cluster, size: int, service: str) -> None:
@@ -153,8 +153,15 @@ def measure_kill(cluster: Cluster, size: int, service: str) -> None:
     ((stored,),) = cluster.sql(
         f"SELECT count(*) FROM fleet_results WHERE service = '{service}' AND computed_at > '{began}'"
     )
-    row = f"{(redone_at - killed_at[0]) / timedelta(seconds=1):.0f} | {size:,} | {run.counts['ok']:,} | {stored:,}"
-    print_table("One of two workers is killed", "Its shard is redone after, s | Customers | Counted | Stored", [row])
+    row = [
+        f"{(redone_at - killed_at[0]) / timedelta(seconds=1):.0f}",
+        f"{size:,}",
+        f"{run.counts['ok']:,}",
+        f"{stored:,}",
+    ]
+    print_table(
+        ["Its shard is redone after, s", "Customers", "Counted", "Stored"], [row], "One of two workers is killed"
+    )
 
 
 def main() -> None:
@@ -179,14 +186,19 @@ def main() -> None:
         if "views" in options.only:
             measure_views(clusters)
         if "growth" in options.only:
-            header = "Meters | Seconds | Worker, CPU ms a meter | PostgreSQL, CPU ms a meter"
-            header += (
-                " | Worker's MB at a tenth, at the end, at most | Bytes a meter-day | Cores used by other programs"
-            )
+            header = [
+                "Meters",
+                "Seconds",
+                "Worker, CPU ms a meter",
+                "PostgreSQL, CPU ms a meter",
+                "Worker's MB at a tenth, at the end, at most",
+                "Bytes a meter-day",
+                "Cores used by other programs",
+            ]
             rows = (measure_growth(cluster, size, options.service) for size, cluster in clusters.items())
-            print_table(f"A {options.service} run with one worker process, every meter changed", header, rows)
+            print_table(header, rows, f"A {options.service} run with one worker process, every meter changed", digits=2)
             rows = (measure_export(cluster, size, options.service) for size, cluster in clusters.items())
-            print_table("Its export, in CPU time", "Meters | CSV | Parquet | Gateway's peak, MB", rows)
+            print_table(["Meters", "CSV", "Parquet", "Gateway's peak, MB"], rows, "Its export, in CPU time")
         if "workers" in options.only:
             measure_workers(clusters[smallest], options.service)
         if "kill" in options.only:
