@@ -50,7 +50,7 @@ def list_meter_readings(
 ) -> Response:
     """Every stored interval, or with `step` their sums by local hour, day or month. CSV comes whole, unpaged."""
     with platform.records.read() as connection:
-        whole_life = Tenure(get_meter(connection, meter_id), BEGINNING_S, FOREVER_S)
+        whole_life = Tenure(get_meter(connection, meter_id))
     return _reply(_rows(platform, [whole_life], since, to, step, cursor), limit, form)
 
 

@@ -149,7 +149,7 @@ def _change(inputs: Inputs, latest: Period | None, earlier: Period | None) -> Co
     )
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=64)
 def _summary(platform: Platform, subject: Subject, model: Pooled, version: int) -> ForecastSummary:
     query = ForecastQuery()
     inputs = _read(platform, subject, query, PERIOD_DAYS)
