@@ -71,10 +71,12 @@ def _wait_until(is_ready: Callable[[], bool], supervisor: Supervisor, what: str,
             raise Unavailable(f"{', '.join(failing) or what} did not come up. Check its address and the log.")
 
 
-def connect_redis(settings: Settings, supervisor: Supervisor, output: IO[bytes] | None = None) -> Settings:
+def connect_redis(
+    settings: Settings, supervisor: Supervisor, output: IO[bytes] | None = None, gateway_port: int | None = None
+) -> Settings:
     """The settings, with the URL of a Redis that answers: the configured one, or else a private one."""
     if not (url := settings.redis_url):
-        command, url = prepare_redis(settings.data_dir / "redis", *free_ports(1))
+        command, url = prepare_redis(settings.data_dir / "redis", *free_ports(1, gateway_port))
         supervisor.start(Child("redis", command, dict(os.environ), output))
 
     def answers() -> bool:
@@ -114,10 +116,10 @@ def run_installation(
         _check_address(host, port, settings)
         output = stack.enter_context(log_file.open("ab")) if log_file else None
         supervisor = stack.enter_context(Supervisor())
-        settings = connect_redis(settings, supervisor, output)
+        settings = connect_redis(settings, supervisor, output, port)
         prepare_store(settings)
 
-        ports = dict(zip(services, free_ports(len(services)), strict=True))
+        ports = dict(zip(services, free_ports(len(services), port), strict=True))
         env = {"METERLENS_INTERNAL_SECRET": secrets.token_hex(32), **os.environ}
         env["METERLENS_DATA_DIR"], env["METERLENS_REDIS_URL"] = str(settings.data_dir), str(settings.redis_url)
         env["TMPDIR"] = str(_emptied(settings.data_dir / "meterlens-tmp"))  # copies of uploads are personal data too

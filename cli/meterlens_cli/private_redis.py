@@ -6,12 +6,13 @@ import socket
 from pathlib import Path
 
 
-def free_ports(count: int) -> list[int]:
-    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+def free_ports(count: int, promised: int | None = None) -> list[int]:
+    """`promised` is a port that looks free, but that the gateway is about to take."""
+    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count + 1)]
     ports = [probe.getsockname()[1] for probe in probes]
     for probe in probes:
         probe.close()
-    return ports
+    return [port for port in ports if port != promised][:count]
 
 
 def _server() -> str:

@@ -8,9 +8,11 @@ import stat
 import subprocess
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from meterlens_cli import private_redis
 from tests.support.product import PROGRAM, Product, finished
 
 
@@ -73,3 +75,9 @@ def test_the_admin_key_is_shown_once_everything_stops_and_a_newer_store_is_refus
     with closing(sqlite3.connect(tmp_path / "data/records.db")) as store, store:
         store.execute("UPDATE records_version SET version_num = '9999'")
     assert "newer release" in refusal("serve", "--data-dir", tmp_path / "data", "--port", product.port)
+
+
+def test_no_part_is_given_the_gateways_port(monkeypatch):
+    offered = iter(SimpleNamespace(getsockname=lambda port=port: ("", port), close=lambda: None) for port in (1, 2, 3))
+    monkeypatch.setattr(private_redis, "socket", SimpleNamespace(create_server=lambda _: next(offered)))
+    assert private_redis.free_ports(2, promised=1) == [2, 3]
