@@ -1,6 +1,7 @@
 """What each method minimises, and on which batches."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -21,7 +22,7 @@ _BATCHES_PER_MIX = 32
 _L1_WEIGHT = 100
 
 
-class Objective(nn.Module):
+class Objective(nn.Module, ABC):
     """A network with all that trains it. Calling it on a batch gives the loss."""
 
     network: Any
@@ -40,8 +41,8 @@ class Objective(nn.Module):
         # Between the watts that matter to a bill and the appliance's own size: 100 W for a fridge, 500 W for a kettle.
         self.unit_w = 10 * ((truth * on).nansum(dim=(0, 2))[:, None] / running).clamp(min=50).sqrt()
 
-    def batches(self) -> Iterator[Batch]:
-        raise NotImplementedError
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]: ...
 
     def keep(self, appliances: Collection[str]) -> None:
         """Holds the estimates for these appliances as the network gives them now, while it learns the others."""
