@@ -76,3 +76,9 @@ def test_a_first_customer_owns_all_history_whatever_their_date(gateway, each_pla
     gateway.put("/v1/meters/n", json={"timezone": "UTC", "customer_id": "d", "customer_since": "2026-01-01T00:00:00Z"})
     store_readings(each_platform, "n", intervals("2025-01-01T00:00Z", [1]))
     assert len(rows_of("/v1/customers/d/readings")) == 1
+
+
+def test_an_unescaped_plus_is_still_an_offset(gateway, each_platform, rows_of):
+    store_readings(each_platform, "m", intervals("2025-01-01T00:00Z", [1, 2, 3]))
+    rows = gateway.get("/v1/meters/m/readings?from=2025-01-01T02:00:00+01:00").json()["items"]
+    assert [row["import_kwh"] for row in rows] == [3]

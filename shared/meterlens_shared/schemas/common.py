@@ -1,11 +1,12 @@
 """Pieces that many requests and replies are made of."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar, cast
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 Item = TypeVar("Item")
 
@@ -27,6 +28,11 @@ def _known_timezone(name: str) -> str:
     return name
 
 
+def _restore_plus(time: Any) -> Any:
+    """An offset's + that was left unescaped in a URL arrives as a space."""
+    return re.sub(r"(T[\d:.]+) (\d\d:\d\d)$", r"\1+\2", time[:64]) if isinstance(time, str) else time
+
+
 def _plausible_time(time: datetime) -> datetime:
     if not EARLIEST <= time < LATEST:
         raise ValueError(f"a time must lie from {EARLIEST.year} to {LATEST.year - 1}")
@@ -36,7 +42,12 @@ def _plausible_time(time: datetime) -> datetime:
 Id = Annotated[str, StringConstraints(pattern=ID_PATTERN, min_length=1, max_length=ID_LENGTH)]
 Text = Annotated[str, StringConstraints(pattern=TEXT_PATTERN, max_length=2000)]
 Timezone = Annotated[str, AfterValidator(_known_timezone), Field(examples=["Europe/London"])]
-Time = Annotated[AwareDatetime, AfterValidator(_plausible_time), Field(examples=["2026-01-15T00:00:00Z"])]
+Time = Annotated[
+    AwareDatetime,
+    BeforeValidator(_restore_plus),
+    AfterValidator(_plausible_time),
+    Field(examples=["2026-01-15T00:00:00Z"]),
+]
 
 
 def example(**fields: Any) -> ConfigDict:

@@ -64,7 +64,7 @@ class BacktestQuery(Schema):
     model_config = ConfigDict(extra="ignore", frozen=True)
 
     start: Time | None = Field(None, alias="from")
-    """Included. Readings from then on are not used. In a URL, write an offset's + as %2B."""
+    """Included. Readings from then on are not used."""
     to: Time | None = None
     """Excluded."""
     step: ForecastStep = "day"

@@ -20,7 +20,7 @@ Row = TypeVar("Row")
 
 Cursor = Annotated[str | None, Query(max_length=2000, description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=10_000, description="Rows in a page, at most.")]
-From = Annotated[Time | None, Query(alias="from", description="Included. In a URL, write an offset's + as %2B.")]
+From = Annotated[Time | None, Query(alias="from", description="Included.")]
 To = Annotated[Time | None, Query(description="Excluded.")]
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 
