@@ -24,14 +24,15 @@ from meterlens_ebike.simulator.scenes import plug_in_scene
 from tests.alerts.receiver import LOOPBACK, Receiver, eventually
 from tests.support.product import Product, finished
 
-ROUNDS, WINDOWS_PER_S, SECONDS, QUIET_METERS, ALERTS_PER_TURN = 4, 100, 8, 50, 15
+ROUNDS, WINDOWS_PER_S, SECONDS, QUIET_METERS, ALERTS_PER_TURN = 6, 100, 4, 50, 10
 IMPORT_METERS, IMPORT_DAYS = 1500, 365
 IDLE, BUSY = "Idle", "Training and importing"
 
 
-def readings_file() -> bytes:
+def readings_file(turn: int) -> bytes:
+    """Of new meters each turn, since readings that are stored already are not written again."""
     stamps = pl.datetime_range(datetime(2025, 1, 1, tzinfo=UTC), datetime(2026, 1, 1, tzinfo=UTC), "30m", eager=True)
-    meters = pl.DataFrame({"meter_id": [f"import-{number}" for number in range(IMPORT_METERS)]})
+    meters = pl.DataFrame({"meter_id": [f"import-{turn}-{number}" for number in range(IMPORT_METERS)]})
     rows = meters.join(
         pl.DataFrame({"timestamp": stamps[: 48 * IMPORT_DAYS]}), how="cross", maintain_order="left_right"
     )
@@ -109,7 +110,7 @@ def main() -> None:
     turns = [IDLE, BUSY] * ROUNDS
     quiet_ids = [f"quiet-{number}" for number in range(QUIET_METERS)]
     alerting = [[f"charging-{turn}-{number}" for number in range(ALERTS_PER_TURN)] for turn in range(len(turns))]
-    second, readings = encoded(home(0).window(0, 1)), readings_file()
+    second = encoded(home(0).window(0, 1))
     windows, delays = defaultdict(list), defaultdict(list)
     meter_ids = ["first", *quiet_ids, *(meter_id for ids in alerting for meter_id in ids)]
     with (
@@ -125,7 +126,7 @@ def main() -> None:
             play(product, [[sent.by(meter_id) for sent in lead_up] for meter_id in ids])
             numbers = range(turn * SECONDS * WINDOWS_PER_S, (turn + 1) * SECONDS * WINDOWS_PER_S)
             calls = [second.at(START_S + 1 + n // QUIET_METERS).by(quiet_ids[n % QUIET_METERS]) for n in numbers]
-            with batch_work(product, readings) if name == BUSY else nullcontext():
+            with batch_work(product, readings_file(turn)) if name == BUSY else nullcontext():
                 windows[name] += asyncio.run(latencies_ms(product, calls))
                 delays[name] += asyncio.run(delays_ms(product, receiver, ids, last))
     report(f"Quiet 1 s windows, {WINDOWS_PER_S} a second", windows, 99)
