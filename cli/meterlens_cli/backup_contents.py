@@ -17,7 +17,7 @@ from meterlens_cli.backup_tables import dump_table, finish_table, load_part
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, IncompatibleStore
 from meterlens_shared.platform import Platform
-from meterlens_shared.registry import KEY_PREFIX
+from meterlens_shared.registry import registry_key
 from meterlens_shared.settings import SERVICES
 from meterlens_shared.store.migrate import alembic_config
 from meterlens_shared.store.schema_version import REVISIONS, outdated_parts, require_current_schema
@@ -29,7 +29,7 @@ Connections = dict[str, Connection]  # to the records and to the series
 
 
 def _registry_keys(service: str) -> list[str]:
-    return [f"{KEY_PREFIX}:{service}:{part}" for part in ("history", "versions", "archives")]
+    return [registry_key(service, part) for part in ("history", "versions", "archives")]
 
 
 def _tables(connection: Connection, part: str) -> list[Table]:

@@ -17,12 +17,11 @@ from meterlens_shared.schemas.models import ModelVersion, Origin
 log = logging.getLogger("meterlens.registry")
 
 SYNC_TIMEOUT_S = 30
-KEY_PREFIX = "models"
 
 
-def _key(service: str, part: str) -> str:
+def registry_key(service: str, part: str) -> str:
     """`versions` and `archives` are hashes by version. `history` lists what went live, the live one last."""
-    return f"{KEY_PREFIX}:{service}:{part}"
+    return f"models:{service}:{part}"
 
 
 class Registry:
@@ -37,21 +36,21 @@ class Registry:
     def versions(self, service: str) -> list[ModelVersion]:
         """Newest first."""
         live = self.live_version(service)
-        found = map(ModelVersion.model_validate_json, self.redis.hvals(_key(service, "versions")))
+        found = map(ModelVersion.model_validate_json, self.redis.hvals(registry_key(service, "versions")))
         return sorted((v.model_copy(update={"live": v.version == live}) for v in found), key=lambda v: -v.version)
 
     def get(self, service: str, version: int) -> ModelVersion:
-        if (stored := self.redis.hget(_key(service, "versions"), version)) is None:
+        if (stored := self.redis.hget(registry_key(service, "versions"), version)) is None:
             raise NotFound(f"{service} has no model version {version}. GET /v1/models/{service} lists them.")
         return ModelVersion.model_validate_json(stored).model_copy(
             update={"live": version == self.live_version(service)}
         )
 
     def history(self, service: str) -> list[int]:
-        return [int(version) for version in self.redis.lrange(_key(service, "history"), 0, -1)]
+        return [int(version) for version in self.redis.lrange(registry_key(service, "history"), 0, -1)]
 
     def live_version(self, service: str) -> int | None:
-        version = self.redis.lindex(_key(service, "history"), -1)
+        version = self.redis.lindex(registry_key(service, "history"), -1)
         return int(version) if version else None
 
     def add(self, archive: bytes, manifest: Manifest, origin: Origin, job_id: str | None = None) -> ModelVersion:
@@ -74,22 +73,22 @@ class Registry:
                 size_bytes=len(archive),
             )
             pipeline.multi()
-            pipeline.hset(_key(service, "archives"), mapping={str(version.version): archive})
-            pipeline.hset(_key(service, "versions"), str(version.version), version.model_dump_json())
+            pipeline.hset(registry_key(service, "archives"), mapping={str(version.version): archive})
+            pipeline.hset(registry_key(service, "versions"), str(version.version), version.model_dump_json())
             return version
 
-        return cast(ModelVersion, self._atomically(store, _key(service, "versions")))
+        return cast(ModelVersion, self._atomically(store, registry_key(service, "versions")))
 
     def archive(self, version: ModelVersion) -> bytes:
         """The version's bytes. If they are damaged it is taken out of service, and the one before it is live again."""
-        archive = self.redis.hget(_key(version.service, "archives"), version.version) or b""
+        archive = self.redis.hget(registry_key(version.service, "archives"), version.version) or b""
         if hashlib.sha256(archive).hexdigest() == version.sha256:
             return cast(bytes, archive)
         log.error("Model version %d of %s is corrupt", version.version, version.service)
         marked = version.model_copy(update={"corrupt": True, "live": False})
         with self.redis.pipeline() as pipeline:
-            pipeline.hset(_key(version.service, "versions"), version.version, marked.model_dump_json())
-            pipeline.lrem(_key(version.service, "history"), 0, version.version).execute()
+            pipeline.hset(registry_key(version.service, "versions"), version.version, marked.model_dump_json())
+            pipeline.lrem(registry_key(version.service, "history"), 0, version.version).execute()
         raise CorruptModel(f"Version {version.version} of {version.service} is corrupt. Import it again, or retrain.")
 
     def promote(self, service: str, version: int) -> ModelVersion:
@@ -98,9 +97,9 @@ class Registry:
         def push(pipeline: Pipeline) -> None:
             if self.live_version(service) != version:
                 pipeline.multi()
-                pipeline.rpush(_key(service, "history"), version)
+                pipeline.rpush(registry_key(service, "history"), version)
 
-        self._atomically(push, _key(service, "history"))
+        self._atomically(push, registry_key(service, "history"))
         return self.get(service, version)
 
     def roll_back(self, service: str) -> ModelVersion:
@@ -112,10 +111,10 @@ class Registry:
                 raise Conflict(f"{service} has no earlier live version to go back to. Promote a version instead.")
             self.archive(self.get(service, history[-2]))
             pipeline.multi()
-            pipeline.rpop(_key(service, "history"))
+            pipeline.rpop(registry_key(service, "history"))
             return history[-2]
 
-        return self.get(service, self._atomically(pop, _key(service, "history")))
+        return self.get(service, self._atomically(pop, registry_key(service, "history")))
 
     def sync(self) -> None:
         """Returns once all that was written so far is on Redis's disk."""

@@ -22,12 +22,12 @@ from meterlens_ebike.windows import Digest, Window
 from meterlens_shared.errors import Unavailable
 from meterlens_shared.models import Live
 from meterlens_shared.platform import REDIS_TIMEOUT_S, Platform, meter_state_key
-from meterlens_shared.registry import KEY_PREFIX
+from meterlens_shared.registry import registry_key
 from meterlens_shared.schemas.ebike import WindowReceipt
 
 MOST_BYTES = 128 * 1024  # a second at 25.6 kHz, which holds up the loop for about a millisecond
 _CALM_S = 12.0
-_PROMOTIONS = f"{KEY_PREFIX}:{MODELS.service}:history"
+_PROMOTIONS = registry_key(MODELS.service, "history")
 _READ = f"return {{redis.call('HGET', KEYS[1], '{FIELD}'), redis.call('LINDEX', KEYS[2], -1)}}"
 
 
