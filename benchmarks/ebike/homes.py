@@ -1,4 +1,4 @@
-"""Composes a home's day from single appliances' measured power, each drawn with a recorded waveform."""
+"""Composes a home's day from single appliances' power, each drawn with a waveform."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,32 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.ebike.real_loads import LOOP, Shape, read_shapes
+from benchmarks.ebike.real_loads import LOOP, Shape
 from meterlens_ebike import send_rule
 from meterlens_ebike.windows import Digest, condense
 
 STEP_S, TICKS = 10, 8640
 HEARTBEAT_TICKS = 6  # once a minute, the least that a meter may send
 BURST_CYCLES = 500
-APPLIANCES = 14  # and a fridge
+APPLIANCES, FRIDGE = 14, "Refrigerator"  # a home has a fridge besides
 EPOCH_S = 1_777_852_800
-
-# Each class of `plug_days` takes one of these recordings. `switch_on` ones have their real start. `steady` ones, and
-# the `running` laptop, come on in one cycle, as from standby.
-WAVEFORMS = {
-    "switch_on/kettle": "WaterKettle Coffeemaker BeanToCupCoffeemaker Cookingstove Dishwasher Iron Printer",
-    "switch_on/toaster": "Toaster",
-    "switch_on/halogen_lamp": "Lamp",
-    "switch_on/microwave": "MicrowaveOven",
-    "switch_on/fridge": "Refrigerator",
-    "switch_on/coffee_grinder": "Washingmachine Breadcutter VacuumCleaner",
-    "switch_on/laptop": "PC-Laptop",
-    "steady/water_dispenser": "WaterFountain",
-    "steady/desktop_pc": "PC-Desktop RemoteDesktop Playstation3",
-    "steady/tv": "TV-LCD",
-}
-OTHER_ELECTRONICS = "running/laptop"
-COLD_STARTERS = ("PC-Desktop", "RemoteDesktop", "Playstation3", "TV-LCD", "TV-CRT", "Monitor-CRT", "Monitor-TFT")
 
 
 @dataclass(frozen=True)
@@ -44,31 +27,29 @@ class Session:
     plug_in_sent: bool
 
 
-class Town:
-    """With `cold_starts`, every computer and screen is a plain rectifier that starts as the recorded laptop does."""
+@dataclass(frozen=True)
+class Appliance:
+    """One day of one appliance, and the waveforms that it may be drawn with."""
 
-    def __init__(self, data: Path, cold_starts: bool = False) -> None:
-        folder = data / "ebike"
-        days = pl.read_parquet(folder / "plug_days.parquet")
-        self.classes, self.watts = days["appliance"].to_numpy(), np.array(days["power_w"].to_list(), float)
-        self.shapes = {
-            f"{name}/{appliance}": shapes
-            for name in ("switch_on", "steady")
-            for appliance, shapes in read_shapes(folder, name).items()
-        }
-        laptops = self.shapes["switch_on/laptop"]
-        self.shapes[OTHER_ELECTRONICS] = [Shape(s.start[:0], s.running, s.power_w, False) for s in laptops]
-        self.waveform = {name: waveform for waveform, names in WAVEFORMS.items() for name in names.split()}
-        if cold_starts:
-            self.waveform |= dict.fromkeys(COLD_STARTERS, "switch_on/laptop")
-        (self.chargers,) = read_shapes(folder, "simulated_chargers").values()
-        self.curves = list(_charge_curves(folder / "ebike_charge_curves.csv"))
+    kind: str
+    watts: np.ndarray
+    shapes: list[Shape]
+
+
+@dataclass(frozen=True)
+class Town:
+    """`curves` are whole charges, relative to their start."""
+
+    appliances: list[Appliance]
+    chargers: list[Shape]
+    curves: list[np.ndarray]
 
     def day(self, seed: int, with_charger: bool, plug_in_sent: bool = True) -> tuple[list[Digest], Session | None]:
         rng = np.random.default_rng(seed)
-        rows = [*rng.choice(len(self.classes), APPLIANCES), rng.choice(np.flatnonzero(self.classes == "Refrigerator"))]
-        shapes = [rng.choice(self.shapes[self.waveform.get(self.classes[row], OTHER_ELECTRONICS)]) for row in rows]
-        watts, session, unsent = self.watts[rows], None, -1
+        fridges = [row for row, each in enumerate(self.appliances) if each.kind == FRIDGE]
+        home = [self.appliances[row] for row in (*rng.choice(len(self.appliances), APPLIANCES), rng.choice(fridges))]
+        shapes = [rng.choice(each.shapes) for each in home]
+        watts, session, unsent = np.array([each.watts for each in home]), None, -1
         if with_charger:
             charger, curve = rng.choice(self.chargers), self.curves[rng.integers(len(self.curves))]
             on = int(rng.integers(360, TICKS - len(curve) - 60))
@@ -79,9 +60,10 @@ class Town:
         return list(_windows(rng, watts, shapes, unsent)), session
 
 
-def _charge_curves(path: Path) -> Iterator[np.ndarray]:
+def charge_curves(data: Path) -> Iterator[np.ndarray]:
     """Each battery's measured charge, relative to its start. One session charges two in turn, with a dip between."""
-    for _, session in pl.read_csv(path).group_by("session", maintain_order=True):
+    measured = pl.read_csv(data / "ebike" / "ebike_charge_curves.csv")
+    for _, session in measured.group_by("session", maintain_order=True):
         power_w = np.interp(np.arange(0, session["t_s"].max(), STEP_S), session["t_s"], session["power_w"])
         on = np.flatnonzero(power_w > 155)[0] + 6
         yield power_w[on : np.flatnonzero(power_w > 10)[-1]] / power_w[on]

@@ -4,12 +4,16 @@ Appliances' power and waveforms are real. The chargers are SIMULATED, and follow
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 
-from benchmarks.ebike.homes import OTHER_ELECTRONICS, Session, Town
+from benchmarks.ebike.homes import Session, Town
+from benchmarks.ebike.measured_town import assumed_waveforms, measured_town
+from benchmarks.ebike.practice_town import practice_town
 from benchmarks.tables import print_header, print_row
 from meterlens_ebike.detector import observe
 from meterlens_ebike.model import FOREST, OCSVM_VOTE, SHIPPED, Model
@@ -25,6 +29,9 @@ class Tally:
     sessions: list[tuple[Session, Track | None, float]] = field(default_factory=list)  # with seconds to the alert
     false: list[Track] = field(default_factory=list)
     repeated: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.sessions + other.sessions, self.false + other.false, self.repeated + other.repeated)
 
     def play(self, model: Model, windows: list[Digest], session: Session | None) -> None:
         state, raised = PhaseState(), {}
@@ -42,6 +49,7 @@ class Tally:
         sent = [each for each in self.sessions if each[0].plug_in_sent]
         missed = [each for each in self.sessions if not each[0].plug_in_sent]
         confirmed = [(s, t) for s, t, _ in sent if t and t.confirmed_s]
+        ends_late_s = [(t.closed_s or np.inf) - s.off_s for s, t in confirmed]
 
         def share(flags: list[object]) -> str:
             return f"{np.mean([bool(flag) for flag in flags] or np.nan):.1%} of {len(flags)}"
@@ -54,12 +62,15 @@ class Tally:
             "Recall: confirmed": share([t and t.confirmed_s for _, t, _ in sent]),
             "Confirmed within 15 minutes": share([t and (t.confirmed_s or np.inf) - s.on_s <= 900 for s, t, _ in sent]),
             "Confirmed, chargers with PFC": share([t and t.confirmed_s for s, t, _ in sent if s.pfc]),
-            "Confirmed, plug-in not sent": share([t and t.confirmed_s for _, t, _ in missed]),
+            "Plug-in not sent: suspected": share([t for _, t, _ in missed]),
+            "Plug-in not sent: confirmed": share([t and t.confirmed_s for _, t, _ in missed]),
+            "Plug-in not sent: time to confirmed, median / 95%": spread(
+                [(t.confirmed_s - s.on_s) / 60 for s, t, _ in missed if t and t.confirmed_s], "min"
+            ),
             "Time to suspected, median / 95%": spread([wait_s for _, _, wait_s in sent], "s"),
             "Time to confirmed, median / 95%": spread([(t.confirmed_s - s.on_s) / 60 for s, t in confirmed], "min"),
-            "Ended within 20 minutes of the end": share(
-                [abs((t.closed_s or 0) - s.off_s) < 1200 for s, t in confirmed]
-            ),
+            "Ended within 30 minutes of the end": share([abs(late_s) < 1800 for late_s in ends_late_s]),
+            "Ended over an hour early": share([late_s < -3600 for late_s in ends_late_s]),
             "Energy error, median / 95%": spread([100 * abs(t.energy_wh / s.energy_wh - 1) for s, t in confirmed], "%"),
             "Charges with two alerts": str(self.repeated),
             "False suspected per 1,000 days": f"{1000 * len(self.false) / days:.0f}",
@@ -74,29 +85,42 @@ def _is_of(track: Track, session: Session) -> bool:
     return session.on_s - 120 < track.onset_s < session.off_s
 
 
+def play_days(town: Town, models: Sequence[Model], seeds: Sequence[int]) -> list[Tally]:
+    """Every second day has a charger, and a fifth of those lose the plug-in's burst."""
+    tallies = [Tally() for _ in models]
+    for seed in seeds:
+        windows, session = town.day(seed, with_charger=seed % 2 == 0, plug_in_sent=seed % 10 > 0)
+        for model, tally in zip(models, tallies, strict=True):
+            tally.play(model, windows, session)
+    return tallies
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--days", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=2_000_000)
-    parser.add_argument("--cold-starts", action="store_true", help="computers and screens start as chargers do")
+    parser.add_argument("--methods", nargs="+", choices=(FOREST, OCSVM_VOTE), default=(FOREST, OCSVM_VOTE))
+    homes = parser.add_mutually_exclusive_group()
+    homes.add_argument("--cold-starts", action="store_true", help="computers and screens start as chargers do")
+    homes.add_argument("--practice", action="store_true", help="use the homes that are meant for tuning")
     options = parser.parse_args()
-    town = Town(options.data, options.cold_starts)
-    models = [Model.from_files(FOREST, unpack_model(SHIPPED.read_bytes()).files), train(OCSVM_VOTE).model]
-    tallies = [Tally() for _ in models]
-    for day in range(options.days):
-        windows, session = town.day(options.seed + day, with_charger=day % 2 == 0, plug_in_sent=day % 10 > 0)
-        for model, tally in zip(models, tallies, strict=True):
-            tally.play(model, windows, session)
+    town = practice_town(options.data) if options.practice else measured_town(options.data, options.cold_starts)
+    shipped = Model.from_files(FOREST, unpack_model(SHIPPED.read_bytes()).files)
+    models = [shipped if method == FOREST else train(method).model for method in options.methods]
+    seeds = np.array_split(np.arange(options.seed, options.seed + options.days), cpu_count())
+    played = Parallel(n_jobs=-1)(delayed(play_days)(town, models, share.tolist()) for share in seeds)
+    tallies = [sum(shares, Tally()) for shares in zip(*played, strict=True)]
 
-    print_header(f"{options.days:,} household-days, simulated chargers", f"`{FOREST}`", f"`{OCSVM_VOTE}`")
+    print_header(f"{options.days:,} household-days, simulated chargers", *(f"`{name}`" for name in options.methods))
     columns = [tally.figures(options.days) for tally in tallies]
     for name in columns[0]:
         print_row(name, *(column[name] for column in columns))
-    print_header("Waveform", "Assumed for")
-    assumed = {name: town.waveform.get(name, OTHER_ELECTRONICS) for name in sorted(set(town.classes))}
-    for waveform in sorted(set(assumed.values())):
-        print_row(f"`{waveform}`", ", ".join(name for name in assumed if assumed[name] == waveform))
+    if not options.practice:
+        print_header("Waveform", "Assumed for")
+        assumed = assumed_waveforms(options.data, options.cold_starts)
+        for waveform in sorted(set(assumed.values())):
+            print_row(f"`{waveform}`", ", ".join(name for name in assumed if assumed[name] == waveform))
 
 
 if __name__ == "__main__":
