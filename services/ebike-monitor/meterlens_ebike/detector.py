@@ -1,30 +1,28 @@
 """The two stages: a plug-in makes a load `suspected`, and how it goes on drawing makes it `confirmed`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from meterlens_ebike.confirmation import review
 from meterlens_ebike.events import LONGEST_DELAY_S, LOOKS_S, Event, find_events, join
 from meterlens_ebike.features import FEATURES, as_row, describe
-from meterlens_ebike.history import HORIZON_S, History
+from meterlens_ebike.history import History
+from meterlens_ebike.levels import first_belief
 from meterlens_ebike.missed import find_running_charger
 from meterlens_ebike.model import Model
 from meterlens_ebike.signatures import MIN_CHARGER_W, watts
 from meterlens_ebike.state import TOO_LATE_S, PhaseState
-from meterlens_ebike.steadiness import Steadiness, assess
-from meterlens_ebike.tracking import LOW_LEVEL, SETTLING_S, SILENCE_S, Track, follow, surroundings
+from meterlens_ebike.tracking import SETTLING_S, SILENCE_S, Track, follow
 from meterlens_ebike.verdicts import Lesson, recall
 from meterlens_ebike.windows import Digest
 
-# Seconds of steady draw after the soft start. With a window a minute, both end within 15 minutes of the plug-in.
-STEADY_S, CREEP_S = 11 * 60.0, 7 * 60.0
-# Creep alone confirms a load whose plug-in was missed, and takes longer unless it is all but a straight line.
-LONG_CREEP_S, EXACT_CREEP_S = 28 * 60.0, 12 * 60.0
 _BURST_REACH_S = LONGEST_DELAY_S + LOOKS_S[-1] + 1
 _SAME_PLUG_IN_S = 4.0
 _CUT_CYCLE_S = 0.1  # a window also completes the cycle in which it starts
 _SEARCH_EVERY_S = 170.0
-_SURE_SCORE = 0.6  # below it a load has to creep, not only hold steady, to be confirmed
+_LATE_BURST_S = 32 * 60.0
 _MOST_TRACKS = 8
 
 Lessons = Callable[[], Sequence[Lesson]]
@@ -58,7 +56,7 @@ def _remember(state: PhaseState, window: Digest) -> np.ndarray:
     if state.polarity != polarity:
         state.history, state.lowest_w = state.history.reversed_sensor(), (0.0, 0.0)
         for track in state.tracks:
-            track.last, track.base, track.floor = -track.last, -track.base, -track.floor
+            track.last, track.belief = -track.last, replace(track.belief, earlier=-track.belief.earlier)
     signature, power_w = signature * state.polarity, power_w * state.polarity
 
     day, (yesterday_w, today_w) = int(window.start_s // 86_400), state.lowest_w
@@ -77,7 +75,7 @@ def _still_needed(recent: list[Digest]) -> list[Digest]:
     for age, part in enumerate(reversed(recent[-128:])):
         apart_s = max(latest.start_s - part.end_s, part.start_s - latest.end_s)
         in_burst = part.duration_s > 0.5 or not part.flat
-        if apart_s < _BURST_REACH_S or (apart_s < HORIZON_S and (age < 3 or (in_burst and spare_s > 0))):
+        if apart_s < _BURST_REACH_S or (apart_s < _LATE_BURST_S and (age < 3 or (in_burst and spare_s > 0))):
             kept.append(part)
             spare_s -= max(part.duration_s, 0.5) * in_burst
         if spare_s < -60:
@@ -115,7 +113,7 @@ def _was_alerted(state: PhaseState, onset_s: float) -> bool:
 
 def _look_again(track: Track, event: Event, features: dict[str, float]) -> None:
     """A charger that was still ramping up when it was suspected gets its settled signature."""
-    same_start = abs(watts(event.before - track.base)) < 0.2 * track.step_w
+    same_start = abs(watts(event.before - track.belief.earlier[-1])) < 0.2 * track.step_w
     if track.is_starting and same_start and 1 < features["power_w"] / track.step_w < 2.5:
         track.template, track.level, track.features = event.step, 1.0, features
         track.last_s, track.last = float(event.burst.times_s[-1]), event.after
@@ -129,7 +127,6 @@ def _judge(
     score, verdict = classifier.score(row), recall(lessons, event.step, features)
     if verdict is None and score <= 0.5:
         return None
-    base, floor, others = surroundings(event.step, event.before, history.between(-np.inf, onset_s))
     return Track(
         stage="muted" if verdict is False else "suspected",
         onset_s=onset_s,
@@ -140,11 +137,9 @@ def _judge(
         last_s=float(event.burst.times_s[-1]),
         last=event.after,
         features=features,
-        base=base,
-        floor=floor,
-        others=others,
+        belief=first_belief(event.step, np.vstack((history.between(-np.inf, onset_s).signatures, event.before))),
         score=score,
-        sure_start=bool(verdict) or score > _SURE_SCORE,
+        is_known=bool(verdict),
         influences=dict(zip(FEATURES, classifier.influences(row).tolist(), strict=True)),
     )
 
@@ -172,7 +167,7 @@ def _follow(state: PhaseState, window: Digest, signature: np.ndarray) -> None:
     """Takes the tracks through this window, and through any later ones that overtook it."""
     floor_w, reached_s = min(state.lowest_w), min(track.last_s for track in state.tracks)
     # A window in which the load moves may show half a step, so it is followed only if no better one has come.
-    steps = [(window.end_s, signature)] if window.flat or window.end_s - reached_s > 20 else []
+    steps = [(window.end_s, signature)] if window.flat or window.end_s - reached_s > 4 else []
     if state.newest_s > window.end_s:
         ahead = state.history.between(reached_s, np.inf)
         steps = sorted([*steps, *zip(ahead.times_s.tolist(), ahead.signatures, strict=True)], key=lambda step: step[0])
@@ -183,27 +178,5 @@ def _follow(state: PhaseState, window: Digest, signature: np.ndarray) -> None:
         reached_s = max(reached_s, at_s)
         for track in state.tracks:
             if track.stage == "suspected" and track.last_s - track.assessed_s > 50:
-                _confirm(state, track)
+                review(track, state.history)
     state.idle_since_s = max(state.idle_since_s, reached_s)
-
-
-def _confirm(state: PhaseState, track: Track) -> None:
-    now_s = track.assessed_s = track.last_s
-    settled_s, history = track.onset_s + SETTLING_S - 5, state.history
-    if now_s - settled_s < CREEP_S or track.level < LOW_LEVEL or track.off_since_s:
-        return
-    before = history.between(-np.inf, track.earliest_s)
-
-    def since(start_s: float, least_s: float) -> Steadiness:
-        return assess(track.template, history.between(start_s, now_s), before, least_s)
-
-    watched_s, whole = now_s - settled_s, since(settled_s, CREEP_S)
-    by_start = track.plug_in_seen and whole.creeping
-    # Given hours, most loads have a calm half hour, so steadiness counts only from the start.
-    by_steadiness = track.sure_start and whole.steady and STEADY_S <= watched_s < HORIZON_S
-    by_creep = whole.creep_fit > 0.98 and min(watched_s, history.span_s) >= LONG_CREEP_S
-    lately_s = max(settled_s, now_s - EXACT_CREEP_S - 120)
-    if by_start or by_steadiness or by_creep or since(lately_s, EXACT_CREEP_S).creep_fit > 0.995:
-        track.stage, track.confirmed_s = "confirmed", now_s
-    elif whole.wandering and watched_s >= STEADY_S:
-        track.close(now_s)

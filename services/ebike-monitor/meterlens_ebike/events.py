@@ -109,4 +109,4 @@ def _is_another_load(change: np.ndarray, step: np.ndarray) -> bool:
 
 
 def _plateau(cycles: np.ndarray, end: int) -> np.ndarray:
-    return typical(cycles[max(end - PLATEAU_CYCLES, 0) : end])
+    return typical(cycles[:end][-PLATEAU_CYCLES:])

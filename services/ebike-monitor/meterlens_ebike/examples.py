@@ -46,17 +46,19 @@ class Example:
 
 
 def simulate(count: int, seed: int) -> Iterator[Example]:
-    """Simulated switch-ons, a third of them chargers and a third of those with power-factor correction."""
+    """Simulated switch-ons, a third of them chargers and half of those with power-factor correction."""
     rng = np.random.default_rng(seed)
     for scene in range(count):
         if scene % _SCENES_PER_SUPPLY == 0:
             supply = scenes.random_supply(rng)
             backgrounds = [scenes.random_background(rng, supply) for _ in range(10)]
         is_charger = scene % 3 == 0
-        load = loads.charger(rng, supply, pfc=scene % 9 == 0) if is_charger else loads.household(rng, supply)
+        load = loads.charger(rng, supply, pfc=scene % 6 == 0) if is_charger else loads.household(rng, supply)
         if not is_charger and rng.random() < 0.15:
             load = load.running()  # a thermostat or a relay brings in more of a load that was on already
         if not is_charger and rng.random() < 0.1:
             load = load.in_two_stages(int(rng.integers(10, 150)))
+        if not is_charger and rng.random() < 0.08:
+            load = loads.household(rng, supply).then(load, int(rng.integers(150)))  # two appliances, by chance
         digests = [digest(window) for window in scenes.random_burst(rng, supply, load, backgrounds)]
         yield Example(is_charger, digests, power_w=float(np.mean(load.amps[-1] * supply.wave())))

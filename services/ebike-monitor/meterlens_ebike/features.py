@@ -34,6 +34,7 @@ FEATURES = (
     "idle_draw",  # the part of that load which is not in the step's shape: a charger draws nothing while it waits
     "ramp_s",
     "first_ramp_s",  # until the load first reached its level, which a restless load does early
+    "abruptness",  # the most of the step that came in two cycles: all of it, through a switch
     "overshoot",
     "ripple",  # the unrest that came with the load, over the step
     "background_ripple",
@@ -89,7 +90,8 @@ def steady_features(step: np.ndarray, volts: float) -> dict[str, float]:
 def _start_features(event: Event) -> tuple[float, dict[str, float]]:
     times_s, cycles, rise, step = event.burst.times_s, event.burst.cycles, event.rise, event.step
     level = (cycles - event.before) @ step / (step @ step)
-    rising = _running_median(level)[rise:]
+    smooth = _running_median(level)
+    rising = smooth[rise:]
     # Counting the cycles below a level times a ramp even when the background makes it cross that level many times.
     low, half, high = (min(rise + int((rising < share).sum()), len(level) - 1) for share in (0.15, 0.5, 0.85))
 
@@ -116,6 +118,7 @@ def _start_features(event: Event) -> tuple[float, dict[str, float]]:
         "idle_draw": idle_draw,
         "ramp_s": (high - low) * period_s,
         "first_ramp_s": (rising[: int((rising > 0.85).argmax())] > 0.15).sum() * period_s,
+        "abruptness": (smooth[2:] - smooth[:-2])[max(low - 5, 0) : high + 3].max(),
         "overshoot": rising.max() - 1,
         "ripple": max(_unrest(level[min(high + 3, len(level) - 10) :]) - background, 0),
         "background_ripple": background,

@@ -1,4 +1,4 @@
-"""A phase's load over the last half hour: one signature about every half minute, in order of time."""
+"""A phase's load over the last hour: one signature about every half minute, in order of time."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,9 +7,9 @@ import numpy as np
 
 from meterlens_ebike.signatures import BINS
 
-HORIZON_S = 32 * 60.0
+HORIZON_S = 64 * 60.0
 _SPACING_S = 25.0
-_MOST_ROWS = 128
+_MOST_ROWS = 160
 COLUMNS = 2 + BINS
 
 

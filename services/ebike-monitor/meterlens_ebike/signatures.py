@@ -64,16 +64,23 @@ def is_distorted(signature: np.ndarray) -> bool:
     return size(distortion(signature)) > 0.45 * size(signature)
 
 
+def has_shape(change: np.ndarray, template: np.ndarray) -> bool:
+    """With correction a charger has nearly a heater's shape, so only a very close match is its own."""
+    along, across = split(change, template)
+    return across < (0.15 if is_distorted(template) else 0.04) * abs(along) + 0.01
+
+
 def rectifier_part(signature: np.ndarray) -> np.ndarray | None:
     """The plain rectifier that would explain these harmonics, if one would.
 
     Such a load draws one pulse near each crest, so its third harmonic is about 0.88 of its fundamental, its fifth is
-    not far behind, and both peak with the pulse.
+    not far behind, and both peak with the pulse. A small bulk capacitor brings the pulse forward.
     """
     _, third, fifth = phasors(signature)[:3]
-    if -third.real < 0.6 * abs(third) or abs(fifth) < 0.45 * abs(third) or fifth.real < 0.2 * abs(fifth):
+    lead = float(np.angle(-third)) / 3
+    if abs(lead) > 0.5 or (fifth * np.exp(-5j * lead)).real <= 0.4 * abs(third):
         return None
-    return distortion(signature) + SINE * abs(third) / 0.88
+    return distortion(signature) + (SINE * np.cos(lead) + _COSINE * np.sin(lead)) * abs(third) / 0.88
 
 
 def typical(cycles: np.ndarray) -> np.ndarray:

@@ -7,12 +7,13 @@ import numpy as np
 import orjson
 
 from meterlens_ebike.history import COLUMNS, History
+from meterlens_ebike.levels import Belief
 from meterlens_ebike.signatures import BINS
 from meterlens_ebike.tracking import Track
 from meterlens_ebike.windows import Digest, Edges
 
 TOO_LATE_S = 86_400.0  # behind a phase's newest window
-_FORMAT = b"\x01"
+_FORMAT = b"\x02"
 _HEADER_END = 5
 
 
@@ -69,7 +70,7 @@ def encode(state: MeterState) -> bytes:
     for name, phase in state.phases.items():
         recent = [(part[:-2], part.edges[:2], len(part.cycles)) for part in phase.recent]
         phases[name] = (recent, len(phase.history), [getattr(phase, each) for each in _PLAIN_FIELDS])
-        arrays.append(phase.history.rows.tobytes())
+        arrays += [phase.history.times_s.tobytes(), phase.history.rows[:, 1:].astype(np.float32).tobytes()]
         arrays += [each.tobytes() for part in phase.recent for each in (part.edges.cycles, part.cycles)]
     header = orjson.dumps(
         (state.reconciled_s, state.has_alerted, state.outbox, phases), option=orjson.OPT_SERIALIZE_NUMPY
@@ -85,8 +86,10 @@ def decode(data: bytes) -> MeterState:
     reconciled_s, has_alerted, outbox, phases = orjson.loads(data[_HEADER_END:offset])
     state = MeterState({}, {name: track_from_json(track) for name, track in outbox.items()}, reconciled_s, has_alerted)
     for name, (recent, history_rows, plain) in phases.items():
-        rows = np.frombuffer(data, np.float64, history_rows * COLUMNS, offset).reshape(-1, COLUMNS)
-        offset += rows.nbytes
+        times_s = np.frombuffer(data, np.float64, history_rows, offset)
+        rest = np.frombuffer(data, np.float32, history_rows * (COLUMNS - 1), offset + times_s.nbytes)
+        rows = np.concatenate((times_s[:, None], rest.reshape(-1, COLUMNS - 1)), axis=1)
+        offset += times_s.nbytes + rest.nbytes
         cycles = np.frombuffer(data, np.float32, sum(2 + part[-1] for part in recent) * BINS, offset).reshape(-1, BINS)
         offset += cycles.nbytes
         digests, first = [], 0
@@ -104,6 +107,8 @@ def track_as_json(track: Track) -> dict[str, Any]:
 
 
 def track_from_json(values: dict[str, Any]) -> Track:
-    values = values | {name: np.array(values[name]) for name in ("template", "last", "base", "floor", "others")}
+    values = values | {name: np.array(values[name]) for name in ("template", "last")}
+    arrays = {name: np.array(values["belief"][name]) for name in ("chances", "earlier", "others")}
+    values["belief"] = Belief(**values["belief"] | arrays)
     values.pop("format", None)
     return Track(**values)

@@ -1,7 +1,7 @@
-"""Whether one load among others draws as a charger does.
+"""How one load among others goes on drawing: how much it wanders, and whether it creeps up.
 
 In its constant-current phase a charger's power varies by under 0.5% in ten minutes, and creeps up by about 0.1% a
-minute with its battery's voltage (two measured Bosch charges). Near the end it tapers smoothly.
+minute with its battery's voltage (two measured Bosch charges). Sizes here are shares of the load's power.
 """
 
 from dataclasses import dataclass
@@ -9,79 +9,103 @@ from dataclasses import dataclass
 import numpy as np
 
 from meterlens_ebike.history import History
-from meterlens_ebike.signatures import SINE, is_distorted, level_filter, watts
+from meterlens_ebike.signatures import has_shape, watts
 
-CALM = 0.006  # the most that a charger's level moves between two windows, beyond its trend
-NOISIEST = 0.04  # and the most that a restless home may widen that to
-TREND_PER_S = (-0.03 / 60, 0.006 / 60)  # from a fast taper to a small battery's rise
-CREEP_PER_S = (0.0003 / 60, 0.005 / 60)
+CALM = 0.004
+CREEP_PER_MIN = (0.0004, 0.003)
 _FEWEST_INTERVALS = 7
+_RIDGE = 0.0007  # about a meter's own noise
 
 
 @dataclass(frozen=True)
 class Steadiness:
-    """`steady` allows for noise and for a stray step; `flat` does not. `wandering` is evidence against a charger."""
-
-    steady: bool = False
-    flat: bool = False
-    creep_fit: float = 0.0  # the R² of a straight rise at a battery's pace, or 0 if there is none
-    wandering: bool = False
+    unrest: float  # a usual change between windows, of the load and of whatever cannot be told from it
+    own_unrest: float  # the part of that which the home did not have before
+    moves: float  # the share of changes that were beyond the noise, and mostly in this load's shape
+    own_moves: float  # and in just its shape
+    creep: float  # per minute
+    creep_error: float
+    straight: bool  # whether both halves of the time rose
 
     @property
-    def creeping(self) -> bool:
-        return self.creep_fit > 0.93
+    def creep_sigmas(self) -> float:
+        """How surely it rises at a battery's pace: 0 if it does not."""
+        in_pace = self.straight and CREEP_PER_MIN[0] < self.creep < CREEP_PER_MIN[1]
+        return self.creep / self.creep_error if in_pace else 0.0
+
+    @property
+    def flat(self) -> bool:
+        return self.unrest < CALM and self.moves < 0.05
+
+    @property
+    def wandering(self) -> bool:
+        """Evidence against a charger."""
+        return self.own_moves > 0.5 and self.own_unrest > 0.03
 
 
-def assess(template: np.ndarray, during: History, before: History, least_s: float) -> Steadiness:
-    """Judges the load with this signature over `during`, if that lasts `least_s`. `before` is the home without it."""
-    if len(during) <= _FEWEST_INTERVALS or during.span_s < least_s:
-        return Steadiness()
-    unit = template / np.linalg.norm(template)
-    changes, earlier = (np.diff(part.signatures, axis=0) / np.linalg.norm(template) for part in (during, before))
-    along = changes @ unit
-    across = np.sqrt(np.maximum((changes**2).sum(axis=1) - along**2, 0))
-    weights = _fine_filter(unit, np.concatenate((earlier, changes[across > 0.7 * np.abs(along)])))
-    own, intervals_s = changes @ weights, np.diff(during.times_s)
-
-    trend = min(max(_quantile(own / intervals_s, 0.5), TREND_PER_S[0]), TREND_PER_S[1])
-    surprise = np.abs(own - trend * intervals_s)
-    noise = min(CALM + 3 * _quantile(np.abs(earlier @ weights), 0.7), NOISIEST)
-    # A heater's power follows the square of the voltage, and may pass for this load's.
-    heaters = np.abs(watts(during.signatures[1:]) - watts(template)) * abs(weights @ SINE) / np.linalg.norm(template)
-    sag = 2 * np.abs(np.diff(during.volts)) / during.volts[1:] * heaters
-    moved = (surprise > noise + sag + 0.5 * across) & (np.abs(own) < 1.1)  # a larger step is another load's
-    steady = moved.sum() <= max(1, 0.1 * len(own))
-
-    clean = surprise <= noise
-    # With correction a charger has nearly a heater's shape, so only a very close match is its own.
-    exact = (np.abs(own) > 5 * noise) & (across < (0.15 if is_distorted(template) else 0.02) * np.abs(along))
+def assess(template: np.ndarray, during: History, before: History) -> Steadiness | None:
+    """Judges the load with this signature, given enough windows. `before` is the home without it."""
+    if len(during) <= _FEWEST_INTERVALS:
+        return None
+    along, others = map(np.concatenate, zip(_changes(template, before), _changes(template, during), strict=True))
+    first = len(along) - (len(during) - 1)
+    gains, unseen = _without_others(along, others)
+    trend, across = _quantile(gains[first:], 0.5), np.linalg.norm(others[first:, :-1], axis=1)
+    unrest = _quantile(np.abs(unseen[first:] - trend), 0.7) + 0.001
+    noise = _quantile(np.abs(unseen[max(first - 15, 0) : first]), 0.7) + 0.001 if first >= 5 else CALM / 2
+    # A step beyond the load's own size is another load's.
+    moved = (np.abs(gains[first:] - trend) > 0.002 + 2.5 * noise + 0.5 * across) & (np.abs(gains[first:]) < 1.1)
+    exact = moved & [has_shape(change, template) for change in np.diff(during.signatures, axis=0)]
+    minutes = (during.times_s - during.times_s[0]) / 60
     return Steadiness(
-        steady=bool(steady),
-        flat=bool(steady and (surprise <= CALM / 2).mean() >= 0.9),
-        creep_fit=_creep_fit(intervals_s[clean], own[clean]) if steady and clean.mean() >= 0.85 else 0.0,
-        wandering=bool(noise < NOISIEST and exact.mean() > 0.5),
+        unrest, max(unrest - 1.5 * noise, 0), float(moved.mean()), float(exact.mean()), *_creep(minutes, gains[first:])
     )
 
 
-def _fine_filter(unit: np.ndarray, nuisances: np.ndarray) -> np.ndarray:
-    """Every change above 2% of the load counts the same here, so that a kettle does not drown a computer."""
-    # Sampling blurs a narrow pulse by an amount that varies from window to window.
-    blur = np.diff(np.concatenate((-unit[-1:], unit, -unit[:1])), 2)
-    blur -= unit * (blur @ unit)
-    directions = np.vstack((nuisances, blur))
-    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 0.02)
-    return level_filter(unit, directions.T @ directions, 0.03)
+def _changes(template: np.ndarray, history: History) -> tuple[np.ndarray, np.ndarray]:
+    """Each change along the template; and across it, with what the voltage would do to the home's heaters."""
+    length = np.linalg.norm(template)
+    changes, unit = np.diff(history.signatures, axis=0) / length, template / length
+    sag = 2 * np.diff(history.volts) / history.volts[1:] * watts(history.signatures[1:]) / watts(template)
+    along = changes @ unit
+    return along, np.column_stack((changes - np.outer(along, unit), sag))
 
 
-def _creep_fit(intervals_s: np.ndarray, gains: np.ndarray) -> float:
-    """The pace has to be a battery's in each third of the time."""
-    times_s, level = np.concatenate(([0], intervals_s.cumsum())), np.concatenate(([0], gains.cumsum()))
-    thirds = np.linspace(0, len(gains), 4).astype(int)
-    rates = np.diff(level[thirds]) / np.diff(times_s[thirds])
-    if rates.min() < CREEP_PER_S[0] or rates.max() > CREEP_PER_S[1]:
-        return 0.0
-    return float(np.corrcoef(times_s, level)[0, 1] ** 2)
+def _without_others(along: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a robust ridge regression on the other loads' changes leaves: as fitted, and with each row left out.
+
+    A change that cannot be explained weighs little, so that a kettle does not drown a computer.
+    """
+    left, ridge = along, len(along) * _RIDGE**2 * np.eye(others.shape[1])
+    for _ in range(4):
+        weights = 1 / np.maximum(np.abs(left) / (2 * _quantile(np.abs(left), 0.5) + 0.002), 1)
+        weighted = others * weights[:, None]
+        solver = np.linalg.solve(weighted.T @ weighted + ridge, weighted.T)
+        left = along - others @ (solver @ (along * weights))
+    leverage = np.einsum("ij,ji->i", weighted, solver)
+    return left, left / np.maximum(1 - leverage, 0.05)
+
+
+def _creep(minutes: np.ndarray, gains: np.ndarray) -> tuple[float, float, bool]:
+    """The slope that the stretches between jumps share, its standard error, and whether both halves have it."""
+    surprise = np.abs(gains - _quantile(gains, 0.5))
+    stretch = np.concatenate(([0], (surprise > 5 * _quantile(surprise, 0.5) + 0.007).cumsum()))
+    level, count = np.concatenate(([0], gains.cumsum())), np.bincount(stretch)
+
+    def fit(rows: slice) -> tuple[float, np.ndarray, float]:
+        which = stretch[rows] - stretch[rows][0]
+        x, y = (v[rows] - (np.bincount(which, v[rows]) / np.bincount(which))[which] for v in (minutes, level))
+        spread = float(x @ x) + 1e-9
+        slope = float(x @ y) / spread
+        return slope, y - slope * x, spread
+
+    slope, misfit, spread = fit(slice(None))
+    variance = misfit @ misfit / max(len(level) - len(count) - 1, 1)
+    memory = np.clip(misfit[1:] @ misfit[:-1] / (misfit @ misfit + 1e-18), 0, 0.95)  # slow wander fakes a slope
+    error = float(np.sqrt(variance / spread * (1 + memory) / (1 - memory))) + 2e-5
+    half = len(level) // 2
+    return slope, error, all(fit(rows)[0] > 0.3 * slope for rows in (slice(half + 1), slice(half, None)))
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
-    return float(np.sort(values)[int(share * len(values))]) if len(values) else 0.0
+    return float(np.sort(values)[int(share * len(values))])

@@ -1,29 +1,23 @@
-"""Follows a load through the home's total, from window to window, until it stops.
-
-A load's level is read against a signature of the home without it, through a filter that has learnt to ignore the
-home's other loads. Errors do not add up over the hours, as they would if changes were summed.
-"""
+"""Follows a load through the home's total, from window to window, until it stops."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from meterlens_ebike.history import History
-from meterlens_ebike.signatures import BINS, distortion, is_distorted, level_filter, split, watts
+from meterlens_ebike.levels import OFF_LEVEL, Belief, next_belief
+from meterlens_ebike.signatures import BINS, MAX_CHARGER_W, distortion, is_distorted, split, watts
 
 # `muted` is followed, and raises nothing: an appliance that an operator has ruled out, or one on an exempt meter.
 Stage = Literal["muted", "suspected", "confirmed", "cleared", "ended"]
 
 SETTLING_S = 60.0  # the longest soft start
 SILENCE_S = 600.0
-OFF_LEVEL, OFF_FOR_S = 0.15, 150.0
+_OFF_CHANCE, OFF_FOR_S = 0.7, 150.0
 # A taper that has sunk this low is over within this time, so what is then left is another load.
 LOW_LEVEL, LOW_FOR_S = 0.5, 7200.0
 FAINT_LEVEL, FAINT_FOR_S = 0.3, 1800.0
-_HIGHEST_LEVEL = 1.25  # a battery's voltage rises by about a quarter as it fills
-_FASTEST_RISE_PER_S = 0.002 / 60
 _MOST_CURVE_POINTS = 120
 
 
@@ -40,11 +34,9 @@ class Track:
     last_s: float
     last: np.ndarray  # the home's signature at `last_s`
     features: dict[str, float]
-    base: np.ndarray  # the home without this load, as far as is known now
-    floor: np.ndarray  # the same, when the home was at its quietest
-    others: np.ndarray  # the sum of outer products of other loads' changes
+    belief: Belief
     score: float | None = None
-    sure_start: bool = False
+    is_known: bool = False  # it matches a load that an operator found to be a charger
     influences: dict[str, float] = field(default_factory=dict)
     level: float = 1.0
     off_since_s: float | None = None
@@ -82,73 +74,26 @@ class Track:
             self.stage = "ended" if self.stage == "confirmed" else "cleared"
 
 
-def surroundings(template: np.ndarray, base: np.ndarray, before: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A new track's `base`, `floor` and `others`, from the home's history before it."""
-    homes = np.vstack((before.signatures, base))
-    others = sum((_as_nuisance(change, template) for change in np.diff(homes, axis=0)), np.zeros((BINS, BINS)))
-    readings = (homes - base) @ _filter(template, others)
-    return base, homes[readings.argmin()] if readings.min() < -0.3 else base, others
-
-
 def follow(tracks: Sequence[Track], at_s: float, signature: np.ndarray, lowest_w: float) -> None:
     """Moves the open tracks on to the home's `signature`. `lowest_w` is the least that the home ever draws."""
     behind = [track for track in tracks if track.is_open and track.last_s < at_s]
     misfits = [_switch_off_misfit(track, signature - track.last) for track in behind]
     stopped = behind[misfits.index(min(misfits))] if misfits and min(misfits) < 1 else None
-    later = np.zeros(BINS)  # the loads that came on after a track are no part of its base
+    later = np.zeros(BINS)  # the loads that came on after a track are no part of its background
     for track in sorted(behind, key=lambda track: -track.onset_s):
         before_w, elapsed_s, change = track.power_w, at_s - track.last_s, signature - track.last
         ceiling = _ceiling(track.template, signature, lowest_w)
-        if ceiling < (OFF_LEVEL if track.stage == "confirmed" else 0.7 * track.level):
-            _update(track, at_s, 0.0, certain=True)
+        if ceiling < (OFF_LEVEL if track.stage == "confirmed" else LOW_LEVEL * track.level):
+            _stop(track, track.off_since_s or _off_time(track, at_s))
         elif stopped is None or stopped is track:
-            level, most = _read_level(track, signature - later, change, ceiling)
-            level = 0.0 if stopped and level < LOW_LEVEL else min(level, ceiling)
-            _update(track, at_s, level, certain=stopped is track and (most < LOW_LEVEL or is_distorted(track.template)))
+            _update(track, at_s, signature - later, change, ceiling)
         elif stopped.onset_s < track.onset_s:  # one drop stops one load
-            track.base, track.floor = track.base + change, track.floor + change
+            track.belief = replace(track.belief, earlier=track.belief.earlier + change)
         if elapsed_s < SILENCE_S or track.is_open:
             track.energy_wh += (before_w + track.power_w) / 2 * elapsed_s / 3600
         track.last_s, track.last = at_s, signature
         later = later + track.level * track.template
         _plot(track)
-
-
-def _read_level(track: Track, home: np.ndarray, change: np.ndarray, ceiling: float) -> tuple[float, float]:
-    """The load's level, and the most that it could be. A reading that no charger could give is another load's
-    doing, and moves the base."""
-    along, across = split(change, track.template)
-    if track.is_starting and across < 0.45 * along and 0.1 < along < 3:
-        track.template = track.template + change
-        return 1.0, 1.0
-    track.others = track.others + _as_nuisance(change, track.template)
-    weights = _filter(track.template, track.others)
-    level, most = float(weights @ (home - track.base)), float(weights @ (home - track.floor))
-    unchanged = home - track.level * track.template
-    is_own_shape = is_distorted(track.template) and across < -0.1 * along
-    if level < OFF_LEVEL and (ceiling < 0.9 * track.level or (is_own_shape and level > -0.5)):
-        return 0.0, most
-    if most < -2 * OFF_LEVEL:
-        track.base = track.floor = unchanged
-        return track.level, track.level
-    if most < level or (
-        level < track.level - 0.2 and -0.15 < most - track.level < (0.3 if level < OFF_LEVEL else 0.15)
-    ):
-        track.base, level = track.floor, most  # the home is back at its quietest
-    lowest = -OFF_LEVEL if track.stage == "confirmed" else -2 * OFF_LEVEL  # an unconfirmed load may have wandered
-    if level > _HIGHEST_LEVEL + 0.1 or (level < lowest and most > OFF_LEVEL):
-        track.base, level = unchanged, min(track.level, most)
-    return level, most
-
-
-def _as_nuisance(change: np.ndarray, template: np.ndarray) -> np.ndarray:
-    """A change in this load's own shape is left out, or the filter would learn to ignore the load itself."""
-    along, across = split(change, template)
-    return np.outer(change, change) * (across > 0.25 * abs(along))
-
-
-def _filter(template: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return level_filter(template, others / (template @ template), 0.05)
 
 
 def _switch_off_misfit(track: Track, change: np.ndarray) -> float:
@@ -170,21 +115,32 @@ def _ceiling(template: np.ndarray, signature: np.ndarray, lowest_w: float) -> fl
     return 1.1 * max(along, 0) + max(2 * across - 0.1, 0)
 
 
-def _update(track: Track, at_s: float, level: float, certain: bool) -> None:
+def _update(track: Track, at_s: float, home: np.ndarray, change: np.ndarray, ceiling: float) -> None:
     """Unless it is certain, a load has to read as off for a while. Its end is dated from when it first did."""
-    if level < OFF_LEVEL:
-        track.off_since_s = track.off_since_s or (at_s if at_s - track.last_s < SILENCE_S else track.last_s)
-        if certain or at_s - track.off_since_s >= OFF_FOR_S:
+    along, across = split(change, track.template)
+    if track.is_starting and across < 0.45 * along and 0.1 < along < 3 and (1 + along) * track.step_w < MAX_CHARGER_W:
+        track.template = track.template + change
+        return
+    belief = track.belief = next_belief(
+        track.belief, track.template, home, change, at_s - track.last_s, ceiling, track.stage == "confirmed"
+    )
+    if belief.off_chance > 0.5:
+        track.off_since_s = track.off_since_s or _off_time(track, at_s)
+        if belief.off_chance > 0.99 or (belief.off_chance > _OFF_CHANCE and at_s - track.off_since_s >= OFF_FOR_S):
             _stop(track, track.off_since_s)
         return
-    highest = 1.02 + (at_s - track.onset_s) * _FASTEST_RISE_PER_S if track.stage == "confirmed" else np.inf
-    track.level, track.off_since_s = min(level, highest, _HIGHEST_LEVEL), None
+    level = track.level = belief.level
+    track.off_since_s = None
     track.low_since_s = (track.low_since_s or at_s) if level < LOW_LEVEL else None
     track.faint_since_s = (track.faint_since_s or at_s) if level < FAINT_LEVEL else None
     if track.faint_since_s and at_s - track.faint_since_s >= FAINT_FOR_S:
         _stop(track, track.faint_since_s)
     elif track.low_since_s and at_s - track.low_since_s >= LOW_FOR_S:
         _stop(track, at_s)
+
+
+def _off_time(track: Track, at_s: float) -> float:
+    return at_s if at_s - track.last_s < SILENCE_S else track.last_s
 
 
 def _stop(track: Track, at_s: float) -> None:

@@ -30,9 +30,14 @@ class Load:
         amps[cycles < 0] = 0
         return amps
 
+    def then(self, other: "Load", apart: int) -> "Load":
+        """Both loads, the other switched on `apart` cycles after this one."""
+        return Load(self.current(_CYCLE) + other.current(_CYCLE - apart), self.loop)
+
     def in_two_stages(self, apart: int) -> "Load":
         """Half of it at first, and the rest `apart` cycles later."""
-        return Load((self.current(_CYCLE) + self.current(_CYCLE - apart)) / 2, self.loop)
+        half = Load(self.amps / 2, self.loop)
+        return half.then(half, apart)
 
     def running(self) -> "Load":
         """The same appliance without its start."""
@@ -68,7 +73,8 @@ def power_supply(rng: Generator, supply: Supply, power_w: float, pfc: bool, chok
     henries = between(rng, 1, 8) / power_w if choke else between(rng, 50e-6, 2e-3)
     rectifier = Rectifier(ohms, henries, farads)
     if pfc:
-        dead_band, lead = rng.uniform(0, 0.2) * rng.random(), rng.uniform(-0.03, 0.15)
+        flaw = max(rng.uniform(-1, 1.2), 0)  # a good one cannot be told from a resistor
+        dead_band, lead = flaw * rng.uniform(0, 0.15), flaw * rng.uniform(-0.03, 0.15)
         shapes = [supply.boost(power_w * share, dead_band, lead) for share in _LOAD_SHARES[1:]]
     else:
         shapes = [rectifier.running(supply, power_w * share) for share in _LOAD_SHARES[1:]]
@@ -99,6 +105,9 @@ def charger(rng: Generator, supply: Supply, pfc: bool) -> Load:
     plugged_in = pfc or rng.random() < 0.85
     ramp_s = between(rng, 0.02, 4) if plugged_in else between(rng, 0.3, 4)
     shares = start_up(rng, supply, rng.uniform(0.15, 2.5) * plugged_in, ramp_s) * wander(rng, between(rng, 5e-4, 5e-3))
+    if pfc:  # its voltage loop has to ignore the ripple at twice the mains frequency, so it takes some cycles
+        response = np.exp(-np.arange(20) / rng.uniform(1, 3))
+        shares = np.convolve(shares, response / response.sum())[:CYCLES]
     return power_supply(rng, supply, power_w, pfc).load(shares, plugged_in)
 
 
@@ -168,16 +177,27 @@ def microwave(rng: Generator, supply: Supply) -> Load:
     return Load(np.pad(amps, ((relay, 0), (0, 0)))[:CYCLES] + supply.winding(rng.uniform(20, 60), 0.8))
 
 
+def control_board(rng: Generator, supply: Supply) -> Load:
+    """A supply's inrush, with next to no load after it."""
+    return power_supply(rng, supply, rng.uniform(10, 150), False).load(np.zeros(CYCLES), True)
+
+
+def controlled_heater(rng: Generator, supply: Supply) -> Load:
+    """A coffee machine or a printer, whose board starts first. Or a heater that shares a switch with an adapter."""
+    first = (control_board, adapter)[rng.integers(2)](rng, supply)
+    heating = _switched(rng, np.outer(wander(rng, 0.002), supply.resistor(between(rng, 60, 1200))))
+    return first.then(heating, int(rng.integers(5, 140)))
+
+
 def controlled_motor(rng: Generator, supply: Supply) -> Load:
     """An appliance whose control board starts first, and then closes a relay on a motor or a transformer."""
-    board = power_supply(rng, supply, rng.uniform(10, 150), False).load(np.zeros(CYCLES), True)
     if rng.random() < 0.35:
         driven = (induction_motor, universal_motor, phase_cut)[rng.integers(3)](rng, supply).amps
     else:
         cycle = supply.winding(between(rng, 70, 1000), rng.uniform(0.8, 1), rng.uniform(0.25, 0.5), rng.uniform(-3, 3))
         cycle = np.roll(cycle, -rng.integers(16))  # a capacitor may make it lead
         driven = np.outer(start_up(rng, supply, 0, between(rng, 0.02, 1)), cycle)
-    return Load(board.amps + np.pad(driven, ((int(rng.integers(5, 120)), 0), (0, 0)))[:CYCLES])
+    return control_board(rng, supply).then(Load(driven), int(rng.integers(5, 120)))
 
 
 def induction_hob(rng: Generator, supply: Supply) -> Load:
@@ -217,6 +237,7 @@ HOUSEHOLD: dict[Callable[[Generator, Supply], Load], int] = {
     induction_motor: 4,
     universal_motor: 1,
     microwave: 3,
+    controlled_heater: 3,
     controlled_motor: 4,
     induction_hob: 1,
     fluorescent_tubes: 1,
