@@ -31,6 +31,7 @@ def run_part(part: str, host: str, port: int) -> None:
     require_current_schema(platform.records, platform.series)
     app = find_app_factory(part)(platform)
     gc.freeze()  # what start-up built never needs scanning again, and scans are what stall a request
+    gc.set_threshold(20_000)  # above what the requests in hand hold, so that they end before a scan meets them
     return uvicorn.run(
         app,
         host=host,

@@ -31,6 +31,9 @@ class JsonFormatter(logging.Formatter):
 
 
 def configure_logs(part: str, level: str) -> None:
+    # The Logging HOWTO's way to skip collecting what these lines leave out.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter(part))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

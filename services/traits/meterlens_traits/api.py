@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
 from meterlens_shared.audience import AsksAudience, audience_reply
@@ -29,16 +29,16 @@ from meterlens_traits.batching import Batcher
 router = api_router("/v1/traits", "Traits")
 
 
-@router.get("/customers/{customer_id}")
-async def get_customer_traits(caller: ReadsTraits, request: Request, customer_id: Id) -> TraitsSummary:
+@router.get("/customers/{customer_id}", response_model=TraitsSummary)
+async def get_customer_traits(caller: ReadsTraits, request: Request, customer_id: Id) -> Response:
     """Each trait's probability for a household, with where it comes from and the main reasons."""
-    return await request.app.state.traits.get(customer_id)
+    return Response(await request.app.state.traits.get(customer_id), media_type="application/json")
 
 
-@router.get("/customers/{customer_id}/summary")
-async def get_traits_summary(caller: ReadsTraits, request: Request, customer_id: Id) -> TraitsSummary:
+@router.get("/customers/{customer_id}/summary", response_model=TraitsSummary)
+async def get_traits_summary(caller: ReadsTraits, request: Request, customer_id: Id) -> Response:
     """The traits section of the customer view."""
-    return await request.app.state.traits.get(customer_id)
+    return Response(await request.app.state.traits.get(customer_id), media_type="application/json")
 
 
 @router.get("/catalogue")

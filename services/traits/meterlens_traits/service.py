@@ -8,7 +8,7 @@ from meterlens_shared.audience import Candidates
 from meterlens_shared.errors import Conflict, NoModel, NotEnoughData, NotFound
 from meterlens_shared.models import Models
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.traits import TraitRelations, Traits, TraitsSummary
+from meterlens_shared.schemas.traits import TraitRelations, Traits
 from meterlens_shared.store.tables.records import labels
 from meterlens_shared.store.traits import INFERENCES, answers_of, household_answers
 from meterlens_shared.trait_rules import apply_rule
@@ -26,15 +26,15 @@ MOST_INFERRED_IN_A_REQUEST = 1000
 
 
 # By customer, oldest first: what the answer depended on, and the answer. So a correction never meets an old one.
-Cache = OrderedDict[str, tuple[object, TraitsSummary]]
+Cache = OrderedDict[str, tuple[object, bytes]]
 
 
-def customers_traits(platform: Platform, cache: Cache, customer_ids: list[str]) -> dict[str, TraitsSummary | Exception]:
-    """Each customer's traits, or why there are none."""
+def customers_traits(platform: Platform, cache: Cache, customer_ids: list[str]) -> dict[str, bytes | Exception]:
+    """Each customer's `TraitsSummary` as JSON, or why there are none."""
     with platform.records.read() as records:
         households, refusals = get_households(platform, records, customer_ids)
         answers = answers_of(records, customer_ids)
-    results: dict[str, TraitsSummary | Exception] = dict(refusals)
+    results: dict[str, bytes | Exception] = dict(refusals)
     try:
         live, now = MODELS.live(platform), period()
     except NoModel as error:
@@ -48,7 +48,7 @@ def customers_traits(platform: Platform, cache: Cache, customer_ids: list[str]) 
     for one, inference in zip(missed, infer(platform, live, missed), strict=True):
         results[one.id] = summarise(live, one.id, inference, answers[one.id])
 
-    cache.update({id_: (bases[id_], found) for id_, found in results.items() if isinstance(found, TraitsSummary)})
+    cache.update({id_: (bases[id_], found) for id_, found in results.items() if isinstance(found, bytes)})
     while len(cache) > CACHED_ANSWERS:
         cache.popitem(last=False)
     return results

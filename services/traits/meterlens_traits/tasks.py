@@ -108,7 +108,8 @@ def _rows(platform: Platform, customer_ids: list[str]) -> dict[str, Rows | Excep
     return {id_: answer if isinstance(answer, Exception) else _flat(answer) for id_, answer in answers.items()}
 
 
-def _flat(answer: TraitsSummary) -> Rows:
+def _flat(summary: bytes) -> Rows:
+    answer = TraitsSummary.model_validate_json(summary)
     common = {"days_used": answer.days_used, "data_until": answer.data_until, "model_version": answer.model.version}
     return [{"trait": t.name, "probability": t.probability, "source": t.source, **common} for t in answer.traits]
 

@@ -1,10 +1,11 @@
 """What surrounds every request: its id, who is calling, limits, errors, metrics and one log line."""
 
 import logging
+import random
 import re
-import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
 
 from prometheus_client import Counter, Histogram
 from starlette.requests import ClientDisconnect
@@ -37,6 +38,11 @@ def route_template(scope: Scope) -> str:
     return str(scope.get("route_template") or getattr(scope.get("route"), "path", "unmatched"))
 
 
+@cache
+def _series(part: str, method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return REQUESTS.labels(part, method, route, status), SECONDS.labels(part, method, route)
+
+
 class Envelope:
     def __init__(
         self, app: ASGIApp, part: str, authenticate: Authenticate, body_limits: Mapping[str, int], max_in_flight: int
@@ -49,7 +55,7 @@ class Envelope:
             return await self.app(scope, receive, send)
         headers, began, status = dict(scope["headers"]), time.perf_counter(), 0
         given = headers.get(REQUEST_ID_HEADER.encode(), b"")
-        identifier = given if USABLE_REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        identifier = given if USABLE_REQUEST_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
         request_id.set(identifier.decode())
 
         async def send_labelled(message: Message) -> None:
@@ -105,7 +111,8 @@ class Envelope:
 
     def _observe(self, scope: Scope, status: int, seconds: float) -> None:
         method, route = scope["method"] if scope["method"] in METHODS else "OTHER", route_template(scope)
-        REQUESTS.labels(self.part, method, route, status).inc()
-        SECONDS.labels(self.part, method, route).observe(seconds)
+        requests, durations = _series(self.part, method, route, status)
+        requests.inc()
+        durations.observe(seconds)
         fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
         log.info("request", extra={"fields": fields})
