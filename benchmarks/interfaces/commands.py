@@ -34,6 +34,8 @@ def time_commands(product: Product, size: Size) -> dict[str, float]:
     run("models import", "traits", "model.zip")
     run("models promote", "traits", 1)
     run("models rollback", "traits")
+    product.run_job("/v1/recommender/train", json={"promote": "always"})
+    run("models delete", "recommender", product.call("GET", "/v1/models/recommender")["items"][1]["version"])
     run("jobs list")
     run("jobs follow", product.call("GET", "/v1/jobs")["items"][0]["id"])
     run("jobs cancel", product.call("POST", "/v1/ebike-monitor/train")["id"])

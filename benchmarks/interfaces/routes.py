@@ -81,6 +81,8 @@ class Routes:
         self.call("import_model", content=self.call("export_model"))
         self.call("promote_model")
         self.call("roll_back_model")
+        replaced = self.product.call("GET", "/v1/models/recommender")["items"][1]
+        self.call("delete_model", {"service": "recommender", "version": replaced["version"]})
         self.ids["segment_id"] = self.call("list_segments")["items"][0]["id"]
         self.call("start_run")
         for name in sorted(ANSWER_ONLY):

@@ -11,7 +11,7 @@ from meterlens_cli.data_commands import given
 from meterlens_cli.output import print_json, print_table
 from meterlens_cli.serving import Service
 
-app = typer.Typer(help="List, promote, roll back, export and import models.", no_args_is_help=True)
+app = typer.Typer(help="List, promote, roll back, export, import and delete models.", no_args_is_help=True)
 
 
 class Promote(StrEnum):
@@ -54,6 +54,13 @@ def rollback(service: Service, url: Url = DEFAULT_URL, key: Key = None) -> None:
     """Make live again the version that was live before."""
     restored = Client(url, key).call("POST", f"/v1/models/{service}/rollback")
     print(f"Version {restored['version']} of {service} is live.")
+
+
+@app.command()
+def delete(service: Service, version: int, url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Delete an old version for good."""
+    Client(url, key).request("DELETE", f"/v1/models/{service}/versions/{version}")
+    print(f"Version {version} of {service} is deleted.")
 
 
 @app.command()

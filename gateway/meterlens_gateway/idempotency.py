@@ -12,7 +12,9 @@ from sqlalchemy import Row, delete, select, update
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meterlens_shared.clock import now
-from meterlens_shared.errors import Conflict, InvalidInput
+from meterlens_shared.effects import MAY_HAVE_ACTED_HEADER, Effects
+from meterlens_shared.errors import Conflict, InvalidInput, MeterlensError
+from meterlens_shared.failures import as_problem
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.operations import idempotent_requests as requests
@@ -61,7 +63,7 @@ class _Attempt:
 
     def claim(self) -> Row | None:
         """The earlier request with this key, or None if this is the first."""
-        with self.records.write() as connection:
+        with self.records.write(repeatable=True) as connection:
             first = conflict_insert(connection, requests).values(**self.identity, created_at=now())
             if connection.execute(first.on_conflict_do_nothing().returning(requests.c.key_id)).first():
                 return None
@@ -84,21 +86,22 @@ class _Attempt:
         await reply(self.scope, self._receive, send)
 
     async def act(self, app: ASGIApp, send: Send) -> None:
-        """Holds the reply back until it is stored. A refusal changed nothing, so it frees the key."""
+        """Holds the reply back until it is stored. A refusal frees the key, and so does a failure before any change."""
         messages: list[Message] = []
 
         async def hold(message: Message) -> None:
             messages.append(message)
 
+        effects: Effects = self.scope["effects"]
         try:
             await app(self.scope, self.receive, hold)
-        except Exception:
-            if not self.scope.get("may_have_acted"):
+        except Exception as error:
+            if not effects.may_have_acted or (isinstance(error, MeterlensError) and as_problem(error).status < 500):
                 await run_in_threadpool(self._free)
             raise
-        if messages[0]["status"] < 400:
+        if (status := messages[0]["status"]) < 400:
             await run_in_threadpool(self._keep, await self.request_digest(), messages)
-        elif messages[0]["status"] != 500:  # after a fault of our own, nobody knows whether it acted
+        elif status < 500 or not (effects.may_have_acted or MAY_HAVE_ACTED_HEADER in dict(messages[0]["headers"])):
             await run_in_threadpool(self._free)
         for message in messages:
             await send(message)
@@ -115,7 +118,7 @@ class _Attempt:
             connection.execute(update(requests).filter_by(**self.identity).values(reply))
 
     def _free(self) -> None:
-        with self.records.write() as connection:
+        with self.records.write(repeatable=True) as connection:
             connection.execute(delete(requests).filter_by(**self.identity))
 
 

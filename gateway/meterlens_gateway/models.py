@@ -36,6 +36,13 @@ def get_model(_: ReadsModels, platform: UsesPlatform, service: ServiceName, vers
     return platform.registry.get(service, version)
 
 
+@router.delete("/{service}/versions/{version}", status_code=204)
+def delete_model(_: WritesModels, platform: UsesPlatform, service: ServiceName, version: Version) -> None:
+    """Deletes an old version for good. The live, the newest and the shipped ones stay."""
+    platform.registry.delete(service, version)
+    platform.registry.sync()
+
+
 @router.post("/{service}/versions/{version}/promote")
 def promote_model(_: WritesModels, platform: UsesPlatform, service: ServiceName, version: Version) -> ModelVersion:
     """Makes a version live. The next request uses it."""
@@ -45,10 +52,9 @@ def promote_model(_: WritesModels, platform: UsesPlatform, service: ServiceName,
 
 
 @router.post("/{service}/rollback")
-def roll_back_model(_: WritesModels, platform: UsesPlatform, service: ServiceName, request: Request) -> ModelVersion:
+def roll_back_model(_: WritesModels, platform: UsesPlatform, service: ServiceName) -> ModelVersion:
     """Makes live again the version that was live before, and returns it."""
     restored = platform.registry.roll_back(service)
-    request.scope["may_have_acted"] = True  # so that a retry cannot go back a second version
     platform.registry.sync()
     return restored
 

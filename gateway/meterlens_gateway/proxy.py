@@ -9,10 +9,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meterlens_gateway.upstream import Upstream, unreachable
+from meterlens_shared.effects import note_effect
 from meterlens_shared.errors import MeterlensError
 from meterlens_shared.settings import MIB, SERVICES, ServiceName
 
 SERVICE_PREFIXES = tuple(f"/v1/{service}/" for service in SERVICES)
+NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 PASSED_ON = frozenset({b"content-type", b"content-length", b"accept", b"last-event-id"})
 NOT_PASSED_BACK = frozenset(
     {
@@ -44,9 +46,8 @@ class Proxy:
             # aiohttp wraps whatever stopped the caller's body on its way.
             if isinstance(error.__cause__, MeterlensError | ClientDisconnect):
                 raise error.__cause__ from None
-            scope["may_have_acted"] = not isinstance(
-                error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
-            )
+            if scope["method"] != "GET" and not isinstance(error, NEVER_SENT):
+                note_effect()
             raise unreachable(service) from error
 
     async def _forward(self, service: ServiceName, scope: Scope, receive: Receive) -> aiohttp.ClientResponse:

@@ -10,6 +10,7 @@ from redis import Redis, ResponseError
 from redis.client import Pipeline
 
 from meterlens_shared.clock import now
+from meterlens_shared.effects import note_effect
 from meterlens_shared.errors import Conflict, CorruptModel, IncompatibleStore, NotFound, Unavailable
 from meterlens_shared.model_archive import Manifest
 from meterlens_shared.schemas.models import ModelVersion, Origin
@@ -92,14 +93,13 @@ class Registry:
         raise CorruptModel(f"Version {version.version} of {version.service} is corrupt. Import it again, or retrain.")
 
     def promote(self, service: str, version: int) -> ModelVersion:
-        self.archive(self.get(service, version))
-
         def push(pipeline: Pipeline) -> None:
+            self.archive(self.get(service, version))
             if self.live_version(service) != version:
                 pipeline.multi()
                 pipeline.rpush(registry_key(service, "history"), version)
 
-        self._atomically(push, registry_key(service, "history"))
+        self._atomically(push, registry_key(service, "history"), registry_key(service, "versions"))
         return self.get(service, version)
 
     def roll_back(self, service: str) -> ModelVersion:
@@ -115,6 +115,24 @@ class Registry:
             return history[-2]
 
         return self.get(service, self._atomically(pop, registry_key(service, "history")))
+
+    def delete(self, service: str, version: int) -> None:
+        """Frees a version's memory. A rollback then passes over it."""
+
+        def remove(pipeline: Pipeline) -> None:
+            found, newest = self.get(service, version), self.versions(service)[0]
+            if found.live or found.origin == "shipped":
+                raise Conflict(f"Version {version} of {service} is {'live' if found.live else 'shipped'}, so it stays.")
+            if version == newest.version:
+                raise Conflict(
+                    f"Version {version} of {service} is the newest, and stays so that its number is not reused."
+                )
+            pipeline.multi()
+            pipeline.hdel(registry_key(service, "archives"), str(version))
+            pipeline.hdel(registry_key(service, "versions"), str(version))
+            pipeline.lrem(registry_key(service, "history"), 0, str(version))
+
+        self._atomically(remove, registry_key(service, "history"))
 
     def sync(self) -> None:
         """Returns once all that was written so far is on Redis's disk."""
@@ -135,5 +153,10 @@ class Registry:
             state = self.redis.info("persistence")
             return state.get("aof_pending_bio_fsync") == 0 and state["aof_last_write_status"] == "ok"
 
-    def _atomically(self, change: Callable[[Pipeline], Any], watched: str) -> Any:
-        return self.redis.transaction(change, watched, value_from_callable=True)
+    def _atomically(self, change: Callable[[Pipeline], Any], *watched: str) -> Any:
+        def noted(pipeline: Pipeline) -> Any:
+            result = change(pipeline)
+            note_effect()
+            return result
+
+        return self.redis.transaction(noted, *watched, value_from_callable=True)

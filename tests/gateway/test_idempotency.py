@@ -1,4 +1,11 @@
-from tests.support.in_process import assert_problem
+from unittest.mock import Mock
+
+import pytest
+
+from meterlens_gateway.app import create_app
+from meterlens_shared.errors import Unavailable
+from tests.alerts.receiver import Receiver
+from tests.support.in_process import admin_client, assert_problem
 
 ONCE = {"Idempotency-Key": "0b9f"}
 IMPORT = "/v1/models/traits/import"
@@ -26,3 +33,32 @@ def test_a_refusal_frees_the_key(gateway):
 def test_callers_do_not_share_keys(gateway, key_with):
     replies = [gateway.post(IMPORT, content=b"model", headers=ONCE | key) for key in ({}, key_with("models:write"))]
     assert replies[0].json()["id"] != replies[1].json()["id"]
+
+
+@pytest.mark.parametrize(("failure", "status"), [(Unavailable("down"), 503), (RuntimeError(), 500)])
+def test_a_failure_after_the_change_keeps_the_key(gateway, each_platform, monkeypatch, failure, status):
+    with monkeypatch.context() as broken:
+        broken.setattr(each_platform.jobs, "announce", Mock(side_effect=failure))
+        failed = gateway.post(IMPORT, content=b"model", headers=ONCE)
+    assert (failed.status_code, failed.headers["X-Meterlens-May-Have-Acted"]) == (status, "true")
+    assert_problem(gateway.post(IMPORT, content=b"model", headers=ONCE), 409, "conflict", "took effect")
+    assert len(gateway.get("/v1/jobs").json()["items"]) == 1
+
+
+def test_a_failure_before_any_change_frees_the_key(gateway, each_platform, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(each_platform.jobs, "submit", Mock(side_effect=Unavailable("down")))
+        failed = gateway.post(IMPORT, content=b"model", headers=ONCE)
+    assert (failed.status_code, "X-Meterlens-May-Have-Acted" in failed.headers) == (503, False)
+    assert gateway.post(IMPORT, content=b"model", headers=ONCE).status_code == 202
+
+
+@pytest.mark.parametrize(("headers", "calls"), [({"X-Meterlens-May-Have-Acted": "true"}, 1), ({}, 2)])
+def test_a_services_503_is_retried_only_if_it_changed_nothing(make_platform, headers, calls):
+    with Receiver() as service:
+        service.replies = [(503, headers)] * 2
+        platform = make_platform(service_urls={"traits": service.url})
+        with admin_client(create_app(platform)) as gateway:
+            for _ in range(2):
+                gateway.post("/v1/traits/train", json={}, headers=ONCE)
+    assert len(service.received) == calls

@@ -9,6 +9,7 @@ from meterlens_shared.errors import Conflict, CorruptModel, IncompatibleStore, I
 from meterlens_shared.job_runner import run_next_job
 from meterlens_shared.model_archive import pack_model, unpack_model
 from meterlens_shared.models import Models
+from meterlens_shared.registry import registry_key
 from meterlens_shared.schemas.models import TrainRequest
 from meterlens_shared.store.files import replace_file
 from meterlens_shared.training import Trained, model_jobs
@@ -154,3 +155,20 @@ def test_a_redis_that_would_lose_models_is_refused(platform):
             platform.registry.require_persistence()
     finally:
         platform.redis.config_set("appendonly", "yes")
+
+
+def test_a_deleted_version_is_gone_and_passed_over(platform):
+    first, second, third = (enter(platform, score) for score in (0.6, 0.7, 0.8))
+    platform.registry.delete("traits", second)
+    assert [each.version for each in platform.registry.versions("traits")] == [third, first]
+    assert platform.redis.hlen(registry_key("traits", "archives")) == 2
+    assert platform.registry.roll_back("traits").version == first
+    assert enter(platform, 0.9) == third + 1
+
+
+def test_the_live_the_newest_and_the_shipped_versions_stay(platform, shipped):
+    shipped.enter_shipped(platform.registry)
+    kept = {"shipped": 2, "live": enter(platform, 0.7), "newest": enter(platform, 0.8, promote=False)}
+    for why, version in kept.items():
+        with pytest.raises(Conflict, match=why):
+            platform.registry.delete("traits", version)

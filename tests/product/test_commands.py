@@ -56,6 +56,7 @@ def test_a_model_is_exported_imported_promoted_and_rolled_back(meterlens, produc
     assert (live()["origin"], live()["sha256"]) == ("imported", before["sha256"])
     meterlens("models", "rollback", "load-forecast")
     assert live() == before
+    assert "is live" in meterlens("models", "delete", "load-forecast", before["version"], status=1)
 
 
 def test_a_failed_training_names_its_cause(meterlens):

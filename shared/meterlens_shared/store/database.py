@@ -9,6 +9,7 @@ import orjson
 from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
+from meterlens_shared.effects import note_effect
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.settings import Settings
 
@@ -21,7 +22,9 @@ WRITER_LOCK = 0x736572696573  # any number that every Meterlens agrees on
 class Database:
     """Statements commit one by one, except inside `write`."""
 
-    def __init__(self, url: URL, one_writer: bool = False) -> None:
+    def __init__(self, url: URL, one_writer: bool = False, repeatable: bool = False) -> None:
+        """A `repeatable` write does the same when it is made twice, so a request that fails after it may be retried."""
+        self.repeatable = repeatable
         self.is_sqlite, self.one_writer = url.get_backend_name() == "sqlite", one_writer
         self.engine = create_engine(
             url,
@@ -41,13 +44,15 @@ class Database:
         return self.engine.connect()
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, repeatable: bool = False) -> Iterator[Connection]:
         """One transaction. On SQLite it holds the file's only write lock, so keep it short and never nest it."""
         with self.engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             if self.one_writer:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
             yield connection
+            if not (repeatable or self.repeatable):
+                note_effect()
 
 
 def _configure_sqlite(connection: SqliteConnection, _: object) -> None:
@@ -61,12 +66,12 @@ def open_databases(settings: Settings) -> tuple[Database, Database]:
         records, series = (
             URL.create("sqlite", database=str(settings.data_dir / f)) for f in ("records.db", "series.db")
         )
-        return Database(records), Database(series)
+        return Database(records), Database(series, repeatable=True)
     if not settings.database_url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise InvalidInput("METERLENS_DATABASE_URL must start with postgresql://. Leave it unset to use SQLite.")
     url = make_url(settings.database_url).set(drivername="postgresql+psycopg")
     # A day's row is read, changed and written whole, so two writers could lose each other's values.
-    return Database(url), Database(url, one_writer=True)
+    return Database(url), Database(url, one_writer=True, repeatable=True)
 
 
 def conflict_insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

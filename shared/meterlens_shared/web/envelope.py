@@ -11,6 +11,7 @@ from prometheus_client import Counter, Histogram
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from meterlens_shared.effects import MAY_HAVE_ACTED_HEADER, watch_effects
 from meterlens_shared.errors import InvalidInput, TooLarge, Unavailable
 from meterlens_shared.failures import as_problem
 from meterlens_shared.logs import request_id
@@ -57,6 +58,7 @@ class Envelope:
         given = headers.get(REQUEST_ID_HEADER.encode(), b"")
         identifier = given if USABLE_REQUEST_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
         request_id.set(identifier.decode())
+        effects = scope["effects"] = watch_effects()
 
         async def send_labelled(message: Message) -> None:
             nonlocal status
@@ -65,6 +67,8 @@ class Envelope:
                 labels = [(REQUEST_ID_HEADER.encode(), identifier), (b"x-content-type-options", b"nosniff")]
                 if "caller" in scope:
                     labels.append((b"x-meterlens-route", route_template(scope).encode()))
+                if status >= 500 and effects.may_have_acted:
+                    labels.append((MAY_HAVE_ACTED_HEADER, b"true"))
                 message["headers"] = [*message["headers"], *labels]
             await send(message)
 
