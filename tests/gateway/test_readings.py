@@ -82,3 +82,12 @@ def test_an_unescaped_plus_is_still_an_offset(gateway, each_platform, rows_of):
     store_readings(each_platform, "m", intervals("2025-01-01T00:00Z", [1, 2, 3]))
     rows = gateway.get("/v1/meters/m/readings?from=2025-01-01T02:00:00+01:00").json()["items"]
     assert [row["import_kwh"] for row in rows] == [3]
+
+
+@pytest.mark.parametrize(("given", "meant"), [("fromat", "format"), ("From", "from"), ("stepp", "step")])
+def test_a_misspelt_option_is_refused(gateway, given, meant):
+    assert_problem(gateway.get("/v1/meters/m/readings", params={given: "x"}), 422, "invalid_input", f"`{meant}`")
+
+
+def test_a_dashboards_own_parameters_pass(gateway):
+    assert gateway.get("/v1/meters", params={"_": "1", "orgId": "2", "from": "now-6h"}).status_code == 200

@@ -7,14 +7,17 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, params
 from fastapi.concurrency import run_in_threadpool
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from meterlens_shared.errors import BadCursor
 from meterlens_shared.schemas.common import Time
 from meterlens_shared.spreadsheet import csv_chunks
+from meterlens_shared.web.spelling import refuse_misspelt
 
 Row = TypeVar("Row")
 
@@ -42,6 +45,15 @@ class _Route(APIRoute):
 
         is_async = inspect.iscoroutinefunction(endpoint) or inspect.isasyncgenfunction(endpoint)
         super().__init__(path, endpoint if is_async else in_thread, **options)
+        fields = get_flat_params(self.dependant)
+        self.query_names = {
+            each.alias for each in fields if not isinstance(each.field_info, params.Path | params.Header)
+        }
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["query_string"] and self.query_names and scope["method"] in (self.methods or ()):
+            refuse_misspelt(scope["query_string"], self.query_names)
+        await super().handle(scope, receive, send)
 
 
 def api_router(prefix: str, tag: str) -> APIRouter:

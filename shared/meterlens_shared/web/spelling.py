@@ -1,0 +1,18 @@
+"""Refuses a misspelt query parameter, which would otherwise be ignored and give a wrong answer.
+
+Names that resemble no option pass, since dashboards and proxies add their own.
+"""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from urllib.parse import parse_qsl
+
+from meterlens_shared.errors import InvalidInput
+
+_MOST_NAMES, _LONGEST_NAME = 50, 40
+
+
+def refuse_misspelt(query_string: bytes, known: Collection[str]) -> None:
+    for name, _ in parse_qsl(query_string.decode("latin-1"), keep_blank_values=True)[:_MOST_NAMES]:
+        if name not in known and (meant := get_close_matches(name[:_LONGEST_NAME].lower(), known, 1, 0.75)):
+            raise InvalidInput(f"There is no option {name[:_LONGEST_NAME]!r} here. Did you mean `{meant[0]}`?")
