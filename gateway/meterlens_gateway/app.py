@@ -29,6 +29,7 @@ from meterlens_gateway.console import api as console
 from meterlens_gateway.idempotency import Idempotency, forget_old_requests
 from meterlens_gateway.imports import api as imports
 from meterlens_gateway.proxy import SERVICE_PREFIXES, Proxy
+from meterlens_gateway.receipts import expire_receipts
 from meterlens_gateway.upstream import Upstream
 from meterlens_shared.model_archive import MAX_ARCHIVE_BYTES
 from meterlens_shared.platform import Platform
@@ -68,6 +69,7 @@ def create_app(platform: Platform) -> FastAPI:
         every(10, schedules.start_due_tasks),
         every(10, retention.PowerRetention()),
         every(60, retention.forget_ended_shards),
+        every(600, expire_receipts),
         *([every(15, metrics.measure_jobs), every(300, metrics.measure_readings)] if settings.metrics_token else []),
     ]
 

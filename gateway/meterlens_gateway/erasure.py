@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-import orjson
-from sqlalchemy import Text, cast, delete, or_, select, update
+from sqlalchemy import delete
 
 from meterlens_gateway.ownership import owned_rows
+from meterlens_gateway.receipts import redact_receipts
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.platform import Platform, meter_state_key
 from meterlens_shared.store.customers import forget_profiles, get_customer
 from meterlens_shared.store.meters import customer_tenures, get_meter, meter_tenures
 from meterlens_shared.store.readings import erase_readings
 from meterlens_shared.store.samples import erase_power
-from meterlens_shared.store.tables.operations import jobs
 from meterlens_shared.store.tables.records import customers, meters, tenures
 
 
@@ -35,31 +33,13 @@ def _without_redis_state(platform: Platform, meter_ids: list[str]) -> Iterator[N
         platform.redis.delete(*keys)
 
 
-def _without_rows(receipt: Any) -> Any:
-    if not isinstance(receipt, dict):
-        return receipt
-    return {name: [] if name in ("items", "preview") else _without_rows(value) for name, value in receipt.items()}
-
-
-def _redact_receipts(platform: Platform, ids: list[str]) -> None:
-    """A receipt that names one of these keeps its totals, and loses the rows that it lists or quotes."""
-    text = cast(jobs.c.result, Text)
-    naming = or_(*(text.contains(orjson.dumps(id_).decode()[1:-1], autoescape=True) for id_ in ids))
-    with platform.records.read() as connection:
-        found = connection.execute(select(jobs.c.id, jobs.c.result).where(jobs.c.kind == "import", naming)).all()
-    for job_id, receipt in found:
-        if any(repr(id_) in str(receipt) for id_ in ids):
-            with platform.records.write() as connection:
-                connection.execute(update(jobs).filter_by(id=job_id).values(result=_without_rows(receipt)))
-
-
 def erase_customer(platform: Platform, customer_id: str) -> None:
     with platform.records.read() as connection:
         get_customer(connection, customer_id)
         held = customer_tenures(connection, customer_id)
     for tenure in held:
         _erase_series(platform, tenure.meter.id, tenure.since_s, tenure.until_s)
-    _redact_receipts(platform, [customer_id, *(tenure.meter.id for tenure in held)])
+    redact_receipts(platform, [customer_id, *(tenure.meter.id for tenure in held)])
     with _without_redis_state(platform, [t.meter.id for t in held]), platform.records.write() as connection:
         for table, is_theirs in owned_rows(customer_id, held):
             # Their tenures stay, nameless, so that the next customer does not inherit that time.
@@ -72,7 +52,7 @@ def erase_meter(platform: Platform, meter_id: str) -> None:
     with platform.records.read() as connection:
         get_meter(connection, meter_id)
     _erase_series(platform, meter_id, BEGINNING_S, FOREVER_S)
-    _redact_receipts(platform, [meter_id])
+    redact_receipts(platform, [meter_id])
     with _without_redis_state(platform, [meter_id]), platform.records.write() as connection:
         owners = [tenure.meter.customer_id for tenure in meter_tenures(connection, meter_id)]
         connection.execute(delete(meters).filter_by(id=meter_id))

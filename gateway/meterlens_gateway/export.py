@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import orjson
 from fastapi.responses import StreamingResponse
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from meterlens_gateway.ownership import owned_rows
 from meterlens_gateway.reading_rows import reading_rows
@@ -20,7 +20,7 @@ from meterlens_shared.series import DAY_S
 from meterlens_shared.store.customers import get_customer
 from meterlens_shared.store.meters import Tenure, customer_tenures
 from meterlens_shared.store.samples import read_power
-from meterlens_shared.store.tables.series import power
+from meterlens_shared.store.tables.series import power, registers
 from meterlens_shared.web.access import UsesPlatform, needs
 from meterlens_shared.web.routing import api_router
 
@@ -41,6 +41,8 @@ def export_customer(_: ReadsEverything, platform: UsesPlatform, customer_id: Id)
             table.name: [dict(row) for row in connection.execute(select(table).where(is_theirs)).mappings()]
             for table, is_theirs in owned_rows(customer_id, tenures)
         }
+    with platform.series.read() as connection:
+        records["registers"] = [dict(row) for t in tenures for row in connection.execute(_registers_of(t)).mappings()]
     head = {"customer": customer.model_dump(), "meters": [t.meter.model_dump() for t in tenures], "records": records}
 
     def pieces() -> Iterator[bytes]:
@@ -51,6 +53,11 @@ def export_customer(_: ReadsEverything, platform: UsesPlatform, customer_id: Id)
         yield b"}"
 
     return StreamingResponse(pieces(), media_type="application/json")
+
+
+def _registers_of(tenure: Tenure) -> Select[Any]:
+    during = registers.c.time_s.between(tenure.since_s, tenure.until_s)
+    return select(registers).filter_by(meter_id=tenure.meter.id).where(during)
 
 
 def _json(value: Any) -> bytes:

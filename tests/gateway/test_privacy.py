@@ -1,12 +1,20 @@
+from datetime import timedelta
+
 import numpy as np
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select, update
 
+from meterlens_gateway.receipts import expire_receipts
+from meterlens_shared.clock import now
+from meterlens_shared.formats.words import fold
+from meterlens_shared.formats.written_time import read_written
 from meterlens_shared.platform import meter_state_key
 from meterlens_shared.series import Samples
 from meterlens_shared.store.labels import upsert_answers
 from meterlens_shared.store.samples import write_power
 from meterlens_shared.store.tables import complete_metadata
+from meterlens_shared.store.tables.operations import jobs
+from meterlens_shared.store.tables.series import registers
 from tests.support.data import intervals, seconds
 from tests.support.in_process import assert_problem, run_job
 from tests.support.stored import store_readings
@@ -76,7 +84,32 @@ def test_nothing_is_left_once_the_meter_and_its_customers_are_deleted(gateway, e
 
 def test_erasure_takes_the_rows_out_of_receipts(gateway, each_platform):
     files = [f"meter_id,timestamp,kwh\n{m},2025-01-01T00:00Z,0.731\n{m},2025-01-01T00:30Z,1" for m in ("m", "other")]
-    jobs = [run_job(each_platform, gateway.post("/v1/imports?kind=readings&dry_run=true", content=f)) for f in files]
+    imports = [run_job(each_platform, gateway.post("/v1/imports?kind=readings&dry_run=true", content=f)) for f in files]
     gateway.delete("/v1/customers/old")
-    receipts = [each_platform.jobs.get(job.id).result for job in jobs]
+    receipts = [each_platform.jobs.get(job.id).result for job in imports]
     assert [(len(receipt["preview"]), receipt["rows"]) for receipt in receipts] == [(0, 2), (2, 2)]
+
+
+def test_a_receipt_loses_its_rows_after_30_days(gateway, each_platform):
+    file = "meter_id,timestamp,kwh\nm,2025-01-01T00:00Z,1\nm,2025-01-01T00:30Z,1\nm,2025-01-01T01:00Z,call Ann"
+    imports = [run_job(each_platform, gateway.post("/v1/imports?kind=readings", content=file)) for _ in range(2)]
+    with each_platform.records.write() as connection:
+        for job, days in zip(imports, (31, 29), strict=True):
+            connection.execute(update(jobs).filter_by(id=job.id).values(ended_at=now() - timedelta(days=days)))
+    expire_receipts(each_platform)
+    rejected = [each_platform.jobs.get(job.id).result["rejected"] for job in imports]
+    assert [(each["count"], len(each["items"])) for each in rejected] == [(1, 0), (1, 1)]
+
+
+def test_a_worker_remembers_no_cell_of_a_file(gateway, each_platform):
+    file = "meter_id,timestamp,kwh\nm,2025-01-01T00:00Z,1\nm,2025-01-01T00:30Z,1"
+    assert run_job(each_platform, gateway.post("/v1/imports?kind=readings", content=file)).status == "succeeded"
+    assert (read_written.cache_info().currsize, fold.cache_info().currsize) == (0, 0)
+
+
+def test_an_export_has_the_last_register_reading_of_the_customers_own_time(gateway, each_platform):
+    with each_platform.series.write() as connection:
+        row = {"meter_id": "m", "name": "import", "time_s": seconds(MOVE) + 3600, "value": 4711.0, "multiplier": 1.0}
+        connection.execute(insert(registers), row)
+    exports = [gateway.get(f"/v1/customers/{customer}/export").json() for customer in ("old", "new")]
+    assert [export["records"]["registers"] for export in exports] == [[], [row]]

@@ -1,16 +1,31 @@
 """The import job."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from meterlens_gateway.imports.records import import_records
 from meterlens_gateway.imports.series import import_readings, import_samples
+from meterlens_shared.formats.words import fold
+from meterlens_shared.formats.written_time import read_written
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.schemas.imports import ImportOptions, Receipt
 from meterlens_shared.store.files import local_copy
 
 
+@contextmanager
+def _forgetting_cells() -> Iterator[None]:
+    """What the readers remember of one file's cells is personal data, and would pile up in a worker."""
+    try:
+        yield
+    finally:
+        read_written.cache_clear()
+        fold.cache_clear()
+
+
 def run_import(job: RunningJob) -> Receipt:
     """The whole file is checked before anything is stored, and storing it twice does no harm."""
     options = ImportOptions.model_validate(job.params)
-    with local_copy(job.platform.series, job.upload_id) as path:
+    with local_copy(job.platform.series, job.upload_id) as path, _forgetting_cells():
         receipt: Receipt
         if options.kind == "readings":
             receipt = import_readings(job, path, options)

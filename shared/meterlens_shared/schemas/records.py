@@ -147,6 +147,6 @@ class CustomerExport(Schema):
     customer: Customer
     meters: list[Meter]
     records: dict[str, list[dict[str, Any]]]
-    """Their rows in each table: survey answers, feedback, alerts and what was inferred. Binary values are base64."""
+    """Their rows in each table: answers, feedback, alerts, registers and inferences. Binary values are base64."""
     readings: list[Reading]
     power: list[PowerDay]
