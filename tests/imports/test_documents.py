@@ -55,8 +55,9 @@ def test_nem12_sent_again_at_another_length_replaces_the_day():
         (nem12(stream("E1", minutes=7)), "line 2"),
         (nem12(stream("E1"), day(20250115, 1), "400,1,49,A,,"), "line 4"),
         (nem12().replace("NEM12", "NEM13"), "NEM13"),
+        (nem12(*[stream("E1")] * 20, day(20250115, "1" * (2**20 + 1), 1)), "line 22"),
     ],
-    ids=["too few", "too many", "date", "value", "no 200", "length", "event", "NEM13"],
+    ids=["too few", "too many", "date", "value", "no 200", "length", "event", "NEM13", "huge field"],
 )
 def test_broken_nem12_is_refused_with_its_line(content, cause):
     with pytest.raises(InvalidInput, match=cause):

@@ -153,6 +153,7 @@ def test_what_the_file_leaves_open_is_asked(option, content, answer, total):
         ("time,kwh // 25/01/15 23:30,1 // 25/01/16 00:00,2", "begin with the year"),
         ("time,kwh // 15/01/2025 10:00,1 // 01/15/2025 10:30,2", "change places"),
         ("time,Usage (therms) // 2025-01-15 10:00,1", "electricity.*therms"),
+        ("time,kwh // 15. marraskuuta 2025 10:00,1", "known form"),
         ("time,kwh", "no rows"),
         ("%PDF-1.4", "PDF"),
     ],
@@ -160,6 +161,46 @@ def test_what_the_file_leaves_open_is_asked(option, content, answer, total):
 def test_refusals_name_their_cause(content, cause):
     with pytest.raises(InvalidInput, match=cause):
         read(content, **GIVEN)
+
+
+RECORD = '{"time": "2025-01-15 10:00", "kwh": 1}'
+
+
+@pytest.mark.parametrize(
+    ("content", "where"),
+    [
+        (f"[\n{RECORD},\n{RECORD[:15]}", "line 3, column 16"),
+        (f"[\n{RECORD}\n{RECORD}\n]", "line 3, column 1"),
+        (f"{RECORD}\n\n{RECORD}\n{RECORD.replace(',', '')}\n{RECORD}", "line 4, column 29"),
+        (f"{{\n  readings: [\n{RECORD}]}}", "line 2, column 3"),
+        (RECORD.replace('"', "'"), "line 1, column 2"),
+        ('[\n"kwh": 1\n]', "line 2, column 6"),
+        (f'"readings": [{RECORD}]}}', "line 1, column 11"),
+        (f"// May\n[{RECORD}]", "line 1, column 1"),
+        ('{not "json', "line 1, column 2"),
+    ],
+    ids=["cut short", "no comma", "lines", "bare name", "apostrophes", "wrong bracket", "no brace", "comment", "junk"],
+)
+def test_broken_json_is_refused_with_its_place(content, where):
+    with pytest.raises(InvalidInput, match=f"JSON is broken at {where}:"):
+        read(content, **GIVEN)
+
+
+@pytest.mark.parametrize("opening", ["[Time],[kWh]", "{6F96-19FF} // time,kwh", "[My usage] // time,kwh"])
+def test_a_table_may_begin_with_a_bracket(opening):
+    assert imported(PLAIN.replace("time,kwh", opening), **GIVEN) == TWO
+
+
+def test_one_part_is_read_whatever_is_wrong_with_the_others():
+    sheets = workbook({"May": [line.split(",") for line in PLAIN.split(" // ")]})
+    archive = zipped({"a.json": '[{"a', "b.csv": PLAIN, "c.pdf": "%PDF-1", "d.xlsx": sheets})
+    with pytest.raises(InvalidInput, match=r"In 'a.json'.*`part`"):
+        read(archive, **GIVEN)
+    assert [imported(archive, part=part, **GIVEN) for part in ("b.csv", "d.xlsx", "d.xlsx/May")] == [TWO] * 3
+    with pytest.raises(OptionNeeded, match=r"no part 'b'.*'b.csv'"):
+        read(archive, part="b", **GIVEN)
+    with pytest.raises(InvalidInput, match="Leave out `part`"):
+        read(PLAIN, part="b", **GIVEN)
 
 
 def test_two_meters_are_never_taken_for_one():

@@ -26,9 +26,15 @@ _UNREAD = {
     b"Rar!": "a RAR archive",
     b"7z\xbc\xaf": "a 7z archive",
 }
+# Broken JSON counts too, so that it is refused as such. A table may begin with [Time] or with an id in braces.
+_JSON_OPENING = rb"""(?x) (?://.*\n\s*)* (?:
+    \{\s*(?:["'}]|\w+\s*:) | \[\s*["'\[{\]]
+    | [\[{][^\]}\r\n]*(?:[\r\n]|$)  # a bracket that the first line leaves open
+    | "\w+"\s*:\s*["\[{]  # the first brace is lost
+)"""
 _OPENINGS: dict[Format, bytes] = {
     "xml": rb"<",
-    "json": rb'\{\s*["}]|\[\s*[\[{\]]',
+    "json": _JSON_OPENING,
     "nem12": rb'(?i)(?:[^\r\n]*[\r\n]+){0,9}?"?100"?[,;\t] ?"?NEM1\d|200,\w+,(?:[A-Z]\w)+,.*\s+300,',
 }
 

@@ -70,14 +70,23 @@ def _rows(node: Any, outer: Row, depth: int) -> Iterator[Row]:
             yield from _rows(item, outer, depth + 1)
 
 
+def _broken(error: orjson.JSONDecodeError, line: int) -> InvalidInput:
+    return InvalidInput(f"The JSON is broken at line {line}, column {error.colno}: {error.msg}. Mend it there.")
+
+
 def _parsed(text: str) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
+        as_one_document = _broken(error, error.lineno)
+    records = []
+    for number, line in enumerate(text.split("\n"), 1):
         try:
-            return [orjson.loads(line) for line in text.split("\n") if line.strip()]
-        except orjson.JSONDecodeError:
-            raise InvalidInput(f"The file is neither JSON nor JSON Lines: {error}. Mend it there.") from error
+            records += [orjson.loads(line)] if line.strip() else []
+        except orjson.JSONDecodeError as error:
+            # Only a file whose first line is whole was meant as JSON Lines.
+            raise (_broken(error, number) if records else as_one_document) from error
+    return records
 
 
 def read_json(path: Path, encoding: str, part: str | None) -> Grid:

@@ -91,14 +91,21 @@ def _apply_event(day: _Day | None, fields: list[str]) -> None:
     day.quality[int(fields[1]) - 1 : int(fields[2])] = _flag(fields[3])
 
 
+def _wrong(line: int, error: Exception) -> InvalidInput:
+    return InvalidInput(f"The NEM12 file is wrong at line {line}: {error}. Ask for it again.")
+
+
 def _records(document: Document, progress: Progress) -> Iterator[tuple[int, list[str]]]:
     line, separator = 0, None
     for block, share in blocks(document.path, document.reading.encoding or "utf-8", BLOCK_CHARACTERS):
         separator = separator or separator_of(block.split("\n", 20)[:20])
-        for row in csv.reader(io.StringIO(block), delimiter=separator):
-            line += 1
-            if any(fields := [field.strip() for field in row]):
-                yield line, fields
+        try:
+            for row in csv.reader(io.StringIO(block), delimiter=separator):
+                line += 1
+                if any(fields := [field.strip() for field in row]):
+                    yield line, fields
+        except csv.Error as error:
+            raise _wrong(line + 1, error) from error
         progress(share)
 
 
@@ -157,7 +164,7 @@ def read_nem12(document: Document, intake: Intake, progress: Progress) -> None:
                 case _:
                     raise ValueError(f"a record {quoted(kind)} has no place here")
         except ValueError as error:
-            raise InvalidInput(f"The NEM12 file is wrong at line {line}: {error}. Ask for it again.") from error
+            raise _wrong(line, error) from error
     _take(days, intake)
     document.reading.columns = [ColumnUse(name=name, role=role) for name, role in list(uses.items())[:100]]
     if kind != "900":

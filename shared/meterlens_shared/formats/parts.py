@@ -64,6 +64,9 @@ def read_parts(
     parts_read = 0
     for number, source in enumerate(sources):
         name = source.name
+        if options.part and name and not f"{options.part}/".startswith(f"{name}/"):
+            names.append(name)  # left unopened, since it may be what is broken
+            continue
         try:
             for part in _opened(source, options.encoding):
                 name = part.reading.part
@@ -83,6 +86,8 @@ def read_parts(
     if not parts_read and passed_over:
         raise list(passed_over.values())[-1]
     if not parts_read and options.part:
+        if not names:
+            raise InvalidInput("The file has no sheets or files in it. Leave out `part`.")
         raise OptionNeeded(f"The file has no part {options.part!r}.", "part", f"one of {listed(names)}", names)
     if not parts_read:
         raise NoData("The archive has no files in it.")

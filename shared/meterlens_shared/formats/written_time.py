@@ -11,7 +11,7 @@ from meterlens_shared.series import DAY_S, HOUR_S
 DATE, CLOCK, OFFSET = 1, 2, 4
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_MONTH = rf"(?!marras)(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"  # marraskuu is Finnish for November
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
 _DATES = [
     re.compile(pattern, re.ASCII)
