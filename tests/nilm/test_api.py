@@ -6,6 +6,7 @@ import pytest
 
 from meterlens_nilm import service, stored
 from meterlens_nilm.appliances import PAPER_APPLIANCES
+from meterlens_nilm.cache import AnswerCache
 from meterlens_nilm.model import Card
 from meterlens_nilm.reliability import reliabilities
 from tests.nilm.household import DAY, START, START_S, add_meter, add_power, change_customer, household
@@ -117,6 +118,7 @@ def test_pages_and_pieces_change_nothing(client, mains_w, monkeypatch):
     def answers():
         return every_item(client, "meters/m/breakdown", step="hour"), every_item(client, "customers/c/runs")
 
+    monkeypatch.setattr(service, "_ANSWERS", AnswerCache(0))
     whole = answers()
     # Both cuts fall inside the kettle's run at 14:00.
     monkeypatch.setattr(stored, "_READ_S", 14 * 3600 + 60)
@@ -162,7 +164,7 @@ def test_each_customer_sees_only_their_own_time(platform, client, mains_w):
     ("change", "code"), [({"opted_out": True}, "opted_out"), ({"customer_class": "business"}, "not_applicable")]
 )
 def test_no_breakdown_for_those_who_may_not_be_profiled(platform, client, mains_w, change, code):
-    assert client.get("/v1/nilm/customers/c/summary").is_success
+    assert all(client.get(f"/v1/nilm/{route}").is_success for route in STORED_ROUTES)
     change_customer(platform, **change)
     assert {client.get(f"/v1/nilm/{route}").json()["code"] for route in STORED_ROUTES} == {code}
 

@@ -44,14 +44,18 @@ InPeriod = Annotated[service.Period, Depends(_period)]
 ByBasis = Annotated[Basis | None, Query(description="By default, appliances where there is power at 60 s or finer.")]
 
 
+def _json(body: bytes) -> Response:
+    return Response(body, media_type="application/json")
+
+
 @router.post("/disaggregate", response_model=Disaggregation)
 def disaggregate_power(_: ReadsAppliances, platform: UsesPlatform, request: DisaggregationRequest) -> Response:
     """Splits a series of mains power into appliances. Nothing is stored."""
     reply = disaggregate_series(platform, request)
-    return Response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+    return _json(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-@router.get("/meters/{meter_id}/breakdown")
+@router.get("/meters/{meter_id}/breakdown", response_model=BreakdownPage)
 def get_meter_breakdown(
     _: ReadsAppliances,
     platform: UsesPlatform,
@@ -60,12 +64,12 @@ def get_meter_breakdown(
     step: Step = "day",
     basis: ByBasis = None,
     method: NilmMethod | None = None,
-) -> BreakdownPage:
+) -> Response:
     """Energy by appliance or category for each local hour, day or month since the meter last changed hands."""
-    return service.breakdown(platform, [present_tenure(platform, meter_id)], period, step, basis, method)
+    return _json(service.breakdown(platform, [present_tenure(platform, meter_id)], period, step, basis, method))
 
 
-@router.get("/customers/{customer_id}/breakdown")
+@router.get("/customers/{customer_id}/breakdown", response_model=BreakdownPage)
 def get_customer_breakdown(
     _: ReadsAppliances,
     platform: UsesPlatform,
@@ -74,25 +78,25 @@ def get_customer_breakdown(
     step: Step = "day",
     basis: ByBasis = None,
     method: NilmMethod | None = None,
-) -> BreakdownPage:
+) -> Response:
     """The same for the customer's own time at each of their meters, meter by meter."""
-    return service.breakdown(platform, household_tenures(platform, customer_id), period, step, basis, method)
+    return _json(service.breakdown(platform, household_tenures(platform, customer_id), period, step, basis, method))
 
 
-@router.get("/meters/{meter_id}/runs")
+@router.get("/meters/{meter_id}/runs", response_model=ApplianceRunPage)
 def list_meter_appliance_runs(
     _: ReadsAppliances, platform: UsesPlatform, meter_id: Id, period: InPeriod, method: NilmMethod | None = None
-) -> ApplianceRunPage:
+) -> Response:
     """Each estimated run of an appliance since the meter last changed hands, in order of its start."""
-    return service.appliance_runs(platform, [present_tenure(platform, meter_id)], period, method)
+    return _json(service.appliance_runs(platform, [present_tenure(platform, meter_id)], period, method))
 
 
-@router.get("/customers/{customer_id}/runs")
+@router.get("/customers/{customer_id}/runs", response_model=ApplianceRunPage)
 def list_customer_appliance_runs(
     _: ReadsAppliances, platform: UsesPlatform, customer_id: Id, period: InPeriod, method: NilmMethod | None = None
-) -> ApplianceRunPage:
+) -> Response:
     """The same for the customer's own time at each of their meters, meter by meter."""
-    return service.appliance_runs(platform, household_tenures(platform, customer_id), period, method)
+    return _json(service.appliance_runs(platform, household_tenures(platform, customer_id), period, method))
 
 
 @router.get("/customers/{customer_id}/summary")

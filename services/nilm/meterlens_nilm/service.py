@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 
+from meterlens_nilm.cache import AnswerCache
 from meterlens_nilm.stored import ApplianceSource, Source
-from meterlens_nilm.subjects import MODELS, estimates, household_tenures
+from meterlens_nilm.subjects import Subject, estimates, fingerprint, household_tenures, subject_of
 from meterlens_shared.clock import to_time
-from meterlens_shared.fleet import data_fingerprint
 from meterlens_shared.local_time import Step, step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.common import SkippedMeter, is_stale
+from meterlens_shared.schemas.common import Schema, SkippedMeter, is_stale
 from meterlens_shared.schemas.nilm import (
     ApplianceRun,
     ApplianceRunPage,
@@ -25,6 +24,7 @@ from meterlens_shared.schemas.nilm import (
     EnergyShare,
 )
 from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.settings import MIB
 from meterlens_shared.store.meters import Tenure, require_timezone
 from meterlens_shared.web.routing import encode_cursor
 
@@ -36,6 +36,8 @@ _SUMMARY_S = {"appliances": 7 * DAY_S, "categories": 28 * DAY_S}
 # A cursor is one number: which of the meters, then the time within it.
 _METER_STRIDE = 10**10
 
+_ANSWERS = AnswerCache(32 * MIB)
+
 
 @dataclass(frozen=True)
 class Period:
@@ -44,10 +46,27 @@ class Period:
     cursor: int
 
 
+def _cached(compute: Callable[..., Schema], platform: Platform, subject: Subject, *query: object) -> bytes:
+    """`compute(platform, subject, *query)` as JSON. Consent is checked before, as the subject's tenures are read."""
+    versions = fingerprint(platform, subject)
+    key = repr((compute.__name__, query, versions))
+    if (answer := _ANSWERS.get(key)) is None:
+        answer = compute(platform, subject, *query).model_dump_json().encode()
+        # Data that arrived meanwhile may be in the answer, and erasing it would bring this key back.
+        if fingerprint(platform, subject) == versions:
+            _ANSWERS.put(key, answer)
+    return answer
+
+
 def breakdown(
     platform: Platform, tenures: list[Tenure], period: Period, step: Step, basis: Basis | None, method: str | None
-) -> BreakdownPage:
-    found = estimates(platform, tenures, basis, method)
+) -> bytes:
+    """A `BreakdownPage` as JSON."""
+    return _cached(_breakdown, platform, subject_of(platform, tenures, basis, method), period, step)
+
+
+def _breakdown(platform: Platform, subject: Subject, period: Period, step: Step) -> BreakdownPage:
+    found = estimates(platform, subject)
 
     def page(source: Source, since_s: int, until_s: int) -> tuple[list[BreakdownRow], int]:
         meter = source.tenure.meter
@@ -77,8 +96,13 @@ def _rows(source: Source, edges: np.ndarray) -> Iterator[BreakdownRow]:
             yield BreakdownRow(**common, name=name, kwh=round(kwh[index], 6), coverage=coverage)
 
 
-def appliance_runs(platform: Platform, tenures: list[Tenure], period: Period, method: str | None) -> ApplianceRunPage:
-    found = estimates(platform, tenures, "appliances", method)
+def appliance_runs(platform: Platform, tenures: list[Tenure], period: Period, method: str | None) -> bytes:
+    """An `ApplianceRunPage` as JSON."""
+    return _cached(_appliance_runs, platform, subject_of(platform, tenures, "appliances", method), period)
+
+
+def _appliance_runs(platform: Platform, subject: Subject, period: Period) -> ApplianceRunPage:
+    found = estimates(platform, subject)
 
     def page(source: ApplianceSource, since_s: int, until_s: int) -> tuple[list[ApplianceRun], int]:
         meter_id, until_s = source.tenure.meter.id, min(until_s, since_s + _PAGE_S["runs"])
@@ -114,20 +138,17 @@ def _first_page(
     return [], None
 
 
-def fingerprint(platform: Platform, customer_id: str) -> str:
-    """Changes whenever the summary would. It refuses a customer who may not be profiled."""
-    household_tenures(platform, customer_id)
-    return repr(MODELS.live(platform).ref) + data_fingerprint(platform, customer_id, "power", "readings", "weather")
+def _household(platform: Platform, customer_id: str) -> Subject:
+    return subject_of(platform, household_tenures(platform, customer_id))
 
 
 def summary(platform: Platform, customer_id: str) -> AppliancesSummary:
-    cached = _summary(platform, customer_id, fingerprint(platform, customer_id))
+    cached = AppliancesSummary.model_validate_json(_cached(_summary, platform, _household(platform, customer_id)))
     return cached.model_copy(update={"stale": is_stale(cached.data_until)})
 
 
-@lru_cache(maxsize=2048)
-def _summary(platform: Platform, customer_id: str, _fingerprint: str) -> AppliancesSummary:
-    found = estimates(platform, household_tenures(platform, customer_id), None)
+def _summary(platform: Platform, subject: Subject) -> AppliancesSummary:
+    found = estimates(platform, subject)
     end_s = max(source.last_s for source in found.sources)
     start_s = max(end_s - _SUMMARY_S[found.basis], min(source.first_s for source in found.sources))
     kwh: dict[str, float] = defaultdict(float)
@@ -160,8 +181,12 @@ def _summary(platform: Platform, customer_id: str, _fingerprint: str) -> Applian
     )
 
 
+def fleet_fingerprint(platform: Platform, customer_id: str) -> str:
+    return fingerprint(platform, _household(platform, customer_id))
+
+
 def fleet_rows(platform: Platform, customer_id: str) -> list[dict[str, Any]]:
-    found = summary(platform, customer_id)
+    found = _summary(platform, _household(platform, customer_id))
     common = {"basis": found.basis, "start": found.start, "end": found.data_until}
     return [
         common | item.model_dump(exclude={"reliability"}) | {"reliability": item.reliability and item.reliability.grade}

@@ -5,21 +5,31 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from meterlens_nilm.categories import FEWEST_DAYS_WITH_WEATHER
-from meterlens_nilm.model import METHODS, load_model, shipped_path
+from meterlens_nilm.model import METHODS, Model, load_model, shipped_path
 from meterlens_nilm.reliability import reliabilities
 from meterlens_nilm.stored import ApplianceSource, CategorySource, Source
 from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.models import Models
+from meterlens_shared.models import Live, Models
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import ModelRef, SkippedMeter
 from meterlens_shared.schemas.nilm import Basis, Reliability
 from meterlens_shared.store.customers import get_profiled_household
+from meterlens_shared.store.extents import get_extents
 from meterlens_shared.store.meters import Tenure, customer_tenures, get_meter, meter_tenures
 
 MODELS = Models("nilm", load_model, "mean_mae_w", higher_is_better=False, shipped=tuple(map(shipped_path, METHODS)))
 
 Opened = TypeVar("Opened", ApplianceSource, CategorySource)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is broken down, and by which model. Without a basis, appliances if any meter allows them."""
+
+    tenures: list[Tenure]
+    basis: Basis | None
+    live: Live[Model] | None  # Categories need none.
 
 
 @dataclass(frozen=True)
@@ -49,18 +59,36 @@ def present_tenure(platform: Platform, meter_id: str) -> Tenure:
         return tenure
 
 
-def estimates(platform: Platform, tenures: list[Tenure], basis: Basis | None, method: str | None = None) -> Estimates:
-    """Without a basis, appliances if any meter allows them, and otherwise categories."""
+def subject_of(
+    platform: Platform, tenures: list[Tenure], basis: Basis | None = None, method: str | None = None
+) -> Subject:
+    return Subject(tenures, basis, None if basis == "categories" else MODELS.live(platform, method))
+
+
+def fingerprint(platform: Platform, subject: Subject) -> str:
+    """Changes whenever the subject's estimates would: with its meters, tenures, stored series and model."""
+    meters = [tenure.meter for tenure in subject.tenures]
+    meter_ids, site_ids = [meter.id for meter in meters], [meter.site_id for meter in meters if meter.site_id]
+    with platform.series.read() as connection:
+        extents = [get_extents(connection, "power", meter_ids)] if subject.live else []
+        if subject.basis != "appliances":
+            extents += [get_extents(connection, "readings", meter_ids), get_extents(connection, "weather", site_ids)]
+    # In a registry that was emptied the numbers start again, so a version alone does not name a model.
+    model = subject.live and (subject.live.ref, subject.live.record.sha256)
+    return repr((subject.tenures, subject.basis, model, [sorted(found.items()) for found in extents]))
+
+
+def estimates(platform: Platform, subject: Subject) -> Estimates:
+    tenures, live = subject.tenures, subject.live
     lacks: list[SkippedMeter] = []
-    if basis != "categories":
-        live = MODELS.live(platform, method)
+    if live:
         fine, skipped = _opened(tenures, lambda tenure: ApplianceSource.open(platform, tenure, live.model.network))
         if fine:
             reliability = reliabilities(live.model.card, max(source.step_s for source in fine))
             note = "Estimated from the mains power alone. See each appliance's reliability."
             return Estimates("appliances", live.ref, fine, reliability, note, skipped)
         lacks += skipped
-    if basis != "appliances":
+    if subject.basis != "appliances":
         coarse, skipped = _opened(tenures, lambda tenure: CategorySource.open(platform, tenure))
         if coarse:
             model = ModelRef(method="degree-days", version=0)

@@ -17,4 +17,4 @@ def train(job: RunningJob, request: NilmTrainRequest) -> Trained[Model]:
     return train_on_store(job, request)
 
 
-JOBS = model_jobs(MODELS, NilmTrainRequest, train) | fleet_jobs(Fleet(service.fingerprint, service.fleet_rows))
+JOBS = model_jobs(MODELS, NilmTrainRequest, train) | fleet_jobs(Fleet(service.fleet_fingerprint, service.fleet_rows))
