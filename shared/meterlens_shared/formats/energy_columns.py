@@ -6,6 +6,7 @@ from typing import get_args
 
 import polars as pl
 
+from meterlens_shared.errors import InvalidInput
 from meterlens_shared.formats import words
 from meterlens_shared.formats.intake import Stream
 from meterlens_shared.formats.journal import Journal
@@ -21,6 +22,7 @@ from meterlens_shared.formats.layout import (
     number_columns,
     require_owner,
 )
+from meterlens_shared.formats.meter_columns import CURE, EACH, grouped, meter_columns, warn_of_unread
 from meterlens_shared.formats.refusals import NoData, OptionNeeded, listed, quoted
 from meterlens_shared.formats.slots import find_slots, flag_slots
 from meterlens_shared.formats.table import Table
@@ -49,12 +51,7 @@ def _narrowed(measures: list[Measure], *tests: Callable[[Measure], object]) -> l
     return measures
 
 
-def _needs_columns(cause: str, measures: list[Measure], channel: str = "import") -> OptionNeeded:
-    names = [measure.name for measure in measures]
-    return OptionNeeded(cause, f"{channel}_columns", f"those to be summed, of {listed(names)}", names)
-
-
-def _chosen(table: Table, candidates: list[Measure], options: ReadOptions) -> list[tuple[Measure, str]]:
+def _chosen(table: Table, candidates: list[Measure], options: ReadOptions, aside: str) -> list[tuple[Measure, str]]:
     """The measures to read, each with its channel."""
     electric = [each for each in candidates if not words.is_other_quantity(each.name)]
     electric = [
@@ -92,7 +89,8 @@ def _chosen(table: Table, candidates: list[Measure], options: ReadOptions) -> li
         )
         tariffs = [_tariff(fold(each.name)) for each in rivals]
         if len(rivals) > 1 and (len(set(tariffs)) < len(tariffs) or {"", TOTAL} & set(tariffs)):
-            raise _needs_columns(f"Several columns may hold the energy of {channel}.", rivals, channel)
+            cause, names = f"Several columns may hold the energy of {channel}.", [each.name for each in rivals]
+            raise OptionNeeded(cause, f"{channel}_columns", f"those to be summed, of {listed(names)}", names, aside)
         chosen += [(each, channel) for each in rivals]
     if len(chosen) == 1 and words.NET.search(fold(chosen[0][0].name)):
         return [(chosen[0][0], "net")]
@@ -166,7 +164,8 @@ class _Meanings:
         self.uses = {
             measure.keys[0]: ColumnUse(name=_shown(table, measure), role=channel) for measure, channel in chosen
         }
-        self.several = {channel for _, channel in chosen if list(self.channels.values()).count(channel) > 1}
+        summed = [channel for measure, channel in chosen if not measure.owners]
+        self.several = {channel for channel in summed if summed.count(channel) > 1}
         stated = [unit_in(measure.name) for measure, _ in chosen]
         self.option = unit_in(options.unit or "")
         self.overrules = self.option is not None and self.option not in stated and any(stated)
@@ -203,7 +202,7 @@ class _Meanings:
 
 def _shown(table: Table, measure: Measure) -> str:
     first, last = table.names[measure.keys[0]], table.names[measure.keys[-1]]
-    return f"{first} ... {last}" if measure.slots else first
+    return f"{first} ... {last}" if len(measure.keys) > 1 else first
 
 
 def _multiplier(table: Table, key: str | None, options: ReadOptions) -> str | None:
@@ -218,12 +217,15 @@ def _multiplier(table: Table, key: str | None, options: ReadOptions) -> str | No
 
 
 def energy_layout(table: Table, options: ReadOptions, journal: Journal[Receipt]) -> Layout:
-    groups = find_slots(table.names, options)
+    by_meter = options.meter_column == EACH
+    if by_meter and options.meter_id:
+        raise InvalidInput(f"With `meter_column` set to {EACH}, the header names the meters. Leave out `meter_id`.")
+    groups = {} if by_meter else find_slots(table.names, options)
     slotted = {key for slots in groups.values() for key in slots.keys}
     slot_flags = groups.pop(flag_slots(groups) or "\0", None)
     wide = [Measure(name, slots.keys, slots) for name, slots in groups.items()]
     chosen = _as_told(table, wide, options)
-    owner = find_owner(table, options, words.METER)
+    owner = None if by_meter else find_owner(table, options, words.METER)
     taken = slotted | {owner} | {measure.keys[0] for measure, _ in chosen}
     free = [key for key in table.names if key not in taken]
     is_wide = all(measure.slots for measure, _ in chosen) if chosen else bool(wide)
@@ -235,10 +237,20 @@ def energy_layout(table: Table, options: ReadOptions, journal: Journal[Receipt])
     multiplier = next((key for key in free if words.MULTIPLIER.search(fold(table.names[key]))), None)
     flags = [key for key in free if words.QUALITY.search(fold(table.names[key])) and not unit_in(table.names[key])]
     ids = [key for key in free if _is_id(fold(table.names[key]))]
+    if by_meter:
+        if own := next((key for key in ids if words.METER[0].fullmatch(fold(table.names[key]))), None):
+            raise InvalidInput(f"Column {quoted(table.names[own])} names each row's meter. Leave out `meter_column`.")
+        ids = [key for key in ids if not re.search(r"\d", table.names[key])]  # 1号 is itself an id
     free = [key for key in free if key not in (multiplier, *flags, *ids)]
     numeric = [key for key in number_columns(table, free) if not _only_labels(fold(table.names[key]))]
     labels = _label_columns(table, [key for key in free if key not in numeric])
-    chosen = chosen or _chosen(table, [*wide, *(Measure(table.names[key], [key]) for key in numeric)], options)
+    # Meters named m1 to m24 look like the hours of a day.
+    may_be_meters = len(numeric) > 1 or any(slots.numbered for slots in groups.values())
+    aside = CURE if may_be_meters and owner is None else ""
+    if by_meter:
+        chosen = grouped(chosen or meter_columns(table, numeric))
+    elif not chosen:
+        chosen = _chosen(table, [*wide, *(Measure(table.names[key], [key]) for key in numeric)], options, aside)
 
     serials = [key for key in ids if words.SERIAL.search(fold(table.names[key]))]
     serial = next(iter(serials), owner if options.meter_id else None) if options.values == "register" else None
@@ -247,7 +259,7 @@ def energy_layout(table: Table, options: ReadOptions, journal: Journal[Receipt])
     layout = Layout(
         timing, owner, measures, meanings, labels, flags, slot_flags, _multiplier(table, multiplier, options), serial
     )
-    require_owner(layout, table, options.meter_id, "meter")
+    require_owner(layout, table, options.meter_id, "meter", aside)
     describe(layout, table, "meter", list(meanings.uses.values()))
     slots = measures[0].slots
     table.grid.reading.stamp = "end" if timing.is_end or (slots and slots.is_end) else "start"
@@ -260,6 +272,8 @@ def energy_layout(table: Table, options: ReadOptions, journal: Journal[Receipt])
             journal.warn(
                 f"{quoted(measure.name)} was read as export. If it is all that was generated, name the columns."
             )
+    if by_meter and not meanings.told:
+        warn_of_unread(table, journal)
     if meanings.overrules:
         journal.warn(f"The header gives another unit than the option `unit`. {options.unit} was used.")
     return layout

@@ -20,11 +20,12 @@ LABEL_JOINT = "\x1f"
 
 
 class Measure(NamedTuple):
-    """One quantity: a column, or in a wide table a day's columns."""
+    """One quantity: a column, or in a wide table the columns of a day or of several meters."""
 
     name: str
     keys: list[str]
     slots: Slots | None = None
+    owners: list[str] | None = None  # each column's meter
 
 
 class Unread(NamedTuple):
@@ -84,13 +85,15 @@ def _tells_apart(sample: pl.DataFrame, identity: list[str], key: str) -> bool:
     return sample[key].n_unique() <= len(sample) / 2 and sample.n_unique([*identity, key]) >= 0.9 * len(sample)
 
 
-def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: str) -> None:
+def require_owner(layout: Layout, table: Table, sole_owner: str | None, noun: str, aside: str = "") -> None:
     used = {*layout.timing.keys, *layout.labels, *layout.flags, *(key for each in layout.measures for key in each.keys)}
     spare = [key for key in table.names if key not in used and key != layout.owner]
-    if layout.owner is None and sole_owner is None:
+    if layout.owner is None and sole_owner is None and not layout.measures[0].owners:
         names = [table.names[key] for key in spare]
         also = f", or `meter_column` to one of {listed(names)}" if names else ""
-        raise OptionNeeded(f"No column is known to name the {noun}.", f"{noun}_id", f"the {noun}'s id{also}")
+        raise OptionNeeded(
+            f"No column is known to name the {noun}.", f"{noun}_id", f"the {noun}'s id{also}", aside=aside
+        )
     # Rows that repeat their times, and differ in some other column, are several series and no corrections.
     identity = list({*layout.timing.keys, *layout.labels, *([layout.owner] if layout.owner else [])})
     sample = table.sample.unique(list(table.names), maintain_order=True)
@@ -123,6 +126,6 @@ def describe(layout: Layout, table: Table, noun: str, uses: list[ColumnUse]) -> 
         ColumnUse(name=name, role=roles.get(key, "ignored")) for key, name in table.names.items() if key not in measured
     ]
     reading.columns = [*others, *uses]
-    reading.shape = "wide" if layout.measures[0].slots else "long"
+    reading.shape = "wide" if layout.measures[0].slots or layout.measures[0].owners else "long"
     reading.day_first = timing.day_first
     reading.timezone = "UTC" if timing.utc else None

@@ -15,6 +15,7 @@ from meterlens_shared.formats.history import History
 from meterlens_shared.formats.intake import Intake, Stream, Values
 from meterlens_shared.formats.intervals import IntervalMaker, Placed
 from meterlens_shared.formats.journal import MAX_LISTED, Journal, Progress
+from meterlens_shared.formats.meter_columns import EACH
 from meterlens_shared.formats.nem12 import read_nem12
 from meterlens_shared.formats.parts import Document, read_parts
 from meterlens_shared.formats.spans import usual_step
@@ -79,7 +80,7 @@ class Readings:
 
     def _read_part(self, part: Grid | Document, progress: Progress) -> None:
         if isinstance(part, Grid):
-            table = find_series_table(part)
+            table = find_series_table(part, names_are_ids=self._options.meter_column == EACH)
             layout = energy_layout(table, self._options, self._journal)
             TableValues(table.begun(self._journal), layout, self._options, self._intake).read(progress)
         elif part.reading.format == "nem12":

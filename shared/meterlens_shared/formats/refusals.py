@@ -26,8 +26,8 @@ class OptionNeeded(InvalidInput):
 
     code = "option_needed"
 
-    def __init__(self, cause: str, option: str, cure: str, choices: Iterable[str] = ()) -> None:
-        super().__init__(f"{cause} Set `{option}` to {cure}.", option=option, choices=list(choices))
+    def __init__(self, cause: str, option: str, cure: str, choices: Iterable[str] = (), aside: str = "") -> None:
+        super().__init__(f"{cause} Set `{option}` to {cure}. {aside}".rstrip(), option=option, choices=list(choices))
 
 
 class NoData(InvalidInput):

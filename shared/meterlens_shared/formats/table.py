@@ -112,8 +112,8 @@ class Table:
         return cells.select(reason).to_series()
 
 
-def find_series_table(grid: Grid) -> Table:
-    return find_table(grid, _header_above_times).with_units_named()
+def find_series_table(grid: Grid, names_are_ids: bool = False) -> Table:
+    return find_table(grid, lambda rows: _header_above_times(rows, names_are_ids)).with_units_named()
 
 
 def _head(grid: Grid) -> pl.DataFrame:
@@ -128,7 +128,7 @@ def _head(grid: Grid) -> pl.DataFrame:
     return pl.DataFrame([column if column.name == "line" else as_text(column) for column in head])
 
 
-def _header_above_times(rows: Rows) -> Header:
+def _header_above_times(rows: Rows, names_are_ids: bool) -> Header:
     """The header over the longest stretch of rows that have a date and a number."""
     texts = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
     dates = (stamp_parts(texts) & DATE > 0).reshape(len(rows), -1).sum(axis=1)
@@ -136,6 +136,11 @@ def _header_above_times(rows: Rows) -> Header:
     filled = (~is_blank(texts)).to_numpy().reshape(len(rows), -1).sum(axis=1)
     counting = [_counts_up(row) for row in rows]
     is_header = (filled >= 2) & (dates == 0) & ((numbers == 0) | counting) | [_has_side_table(row) for row in rows]
+    if names_are_ids:
+        # Ids may be numbers, so a header is known by its place above the dates, or by its name for the times.
+        dated = (dates > 0) & (numbers > 0)
+        timely = [bool(words.TIME.fullmatch(fold(row[0]))) for row in rows]
+        is_header |= (filled >= 2) & (dates == 0) & ((np.arange(len(rows)) < dated.argmax()) | timely)
     units_only = (filled == 1) & (dates + numbers == 0) & np.append(False, is_header[:-1])
     is_header[units_only] = [bool(words.unit_in("".join(rows[row]))) for row in np.flatnonzero(units_only)]
     # A date may be written as a number, so two numbers make a row of data too.

@@ -88,8 +88,7 @@ class TableValues:
             furniture=self.table.furniture(frame), time_ok=time_ok, digits=has_digits.fill_null(False)
         )
         frame = frame.filter(pl.col("furniture").ne_missing(""))
-        wordy = frame.filter(pl.col("furniture").is_null(), ~pl.col("digits"), ~pl.col("time_ok"))
-        self._refuse_second_table(wordy)
+        self._refuse_second_table(frame.filter(pl.col("furniture").is_null(), ~pl.col("time_ok")))
         skipped = pl.col("furniture").is_not_null() | ~(pl.col("digits") | pl.col("time_ok"))
         notes, faulty = frame.filter(skipped), frame.filter(~skipped)
         self.journal.remark(
@@ -110,11 +109,16 @@ class TableValues:
             return "the row has more cells than the header"
         return id_faults(as_text(pl.Series([row[self.layout.owner or ""]]))).item()
 
-    def _refuse_second_table(self, wordy: pl.DataFrame) -> None:
-        for row in wordy.head(1000).iter_rows(named=True):
-            cell = str(row[self.value_keys[0]] or "")
-            is_header = words.TIME.search(words.fold(str(row[self.layout.timing.date] or "")))
-            if is_header and (words.unit_in(cell) or words.channel_of(words.fold(cell))):
+    def _refuse_second_table(self, timeless: pl.DataFrame) -> None:
+        date, by_meter = self.layout.timing.date, bool(self.layout.measures[0].owners)
+        for row in timeless.filter(~pl.col("digits") | by_meter).head(1000).iter_rows(named=True):
+            cell, time = str(row[self.value_keys[0]] or ""), words.fold(str(row[date] or ""))
+            if by_meter:
+                is_header = bool(cell) and time == words.fold(self.table.names[date])
+            else:
+                names_energy = words.unit_in(cell) or words.channel_of(words.fold(cell))
+                is_header = bool(words.TIME.search(time) and names_energy)
+            if is_header:
                 where = self.journal.where(row["line"])
                 raise InvalidInput(
                     f"Another table, of {quoted(cell)}, begins at {where}. Send each in a file of its own."
@@ -162,8 +166,11 @@ class TableValues:
         value, bad = (_by_row(each, width) for each in self.numbers.read(cells))
         filled = ~np.isnan(value)
         faults = [(bad, lambda at: f"{quoted(cells[int(at % width * len(frame) + at // width)])} is not a number")]
-        if measure.slots:
+        if width > 1:
             rows = {name: np.repeat(column, width) for name, column in rows.items()}
+        if measure.owners:
+            rows["owner"] = np.tile(self.intake.owner_codes(measure.owners), len(frame))
+        if measure.slots:
             fits = self._place_slots(frame, measure, rows, filled)
             filled &= fits | (value != 0)
             faults.append((filled & ~fits, lambda _: "the day has no such period"))

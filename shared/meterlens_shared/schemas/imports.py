@@ -38,6 +38,7 @@ class ReadOptions(Schema):
     """The decimal mark."""
     time_column: Text | None = None
     meter_column: Text | None = None
+    """The column of ids. For readings with a column for each meter, named by its id, give the word `each`."""
     import_columns: Columns = Field(default_factory=list)
     """The columns of energy taken from the grid, which are summed. For power or weather, the one column of values."""
     export_columns: Columns = Field(default_factory=list)
