@@ -194,3 +194,10 @@ def test_a_backtest_scores_the_last_days_beside_seasonal_naive(platform, client)
     assert reply["measures"]["wape_pct"] < reply["seasonal_naive"]["wape_pct"]
     assert ask(client, "/meters/m/backtest", step="hour")["rows"] == 168
     assert_problem(get(client, "/meters/m/backtest", start="2024-11-01"), 422, "not_enough_data", "to score")
+
+
+def test_a_misspelt_option_is_refused_and_a_dashboard_s_own_are_ignored(platform, client):
+    add_meter(platform, "m", Office().readings())
+    for name, meant in (("levels", "level"), ("asof", "as_of"), ("From", "from")):
+        assert_problem(get(client, **{name: 1}), 422, "invalid_input", f"`{meant}`")
+    assert ask(client, orgId=1, refresh="5s") == ask(client)

@@ -50,6 +50,7 @@ def test_a_meter_that_is_long_silent_or_empty_is_listed_and_left_out(platform, c
     group = ask(client, FEEDER)
     assert column(group)[:7] == pytest.approx(2 * WEEK, rel=0.05)
     assert ({meter["meter_id"] for meter in group["skipped_meters"]}, group["reporting_share"]) == ({"m2", "new"}, 0.5)
+    assert "estimated_meters" not in fallbacks(group)
 
 
 def test_groups_match_text_numbers_and_yes_or_no(each_platform, monkeypatch):

@@ -43,9 +43,8 @@ def _forward(
     experts = opinions.shape[1]
     median = _EXPERT_GAIN * np.einsum("ij,ij->i", out[:, :experts], opinions) + out[:, experts]
     raw = out[:, experts + 1 :]
-    gaps = _GAP_GAIN * (
-        np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw)))
-    )  # Softplus: its bounded slope trains stably.
+    # Softplus: its bounded slope trains stably.
+    gaps = _GAP_GAIN * (np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw))))
     return median[:, None] + gaps @ _GAPS, gaps, seen
 
 

@@ -51,7 +51,7 @@ def _temperatures(inputs: Inputs, edges: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _fallbacks(
-    subject: Subject, inputs: Inputs, made: Forecast, source: np.ndarray, reporting: float
+    subject: Subject, inputs: Inputs, made: Forecast, source: np.ndarray, read_share: float
 ) -> dict[str, str]:
     notes = dict(made.notes)
     if (source == Source.NORMAL).any():
@@ -70,7 +70,7 @@ def _fallbacks(
         notes["mixed_places"] = (
             "The meters lie in several places. The commonest one's clock, holidays and weather apply."
         )
-    if len(inputs.supplies) > 1 and reporting < 1:
+    if len(inputs.supplies) > 1 and read_share < 1:
         notes["estimated_meters"] = "Meters that missed readings were estimated from their own pattern."
     if (late := int(made.edges[0] - inputs.end_s) // DAY_S) >= LATE_DAYS:
         notes["old_readings"] = f"The readings end {late} days before this forecast starts."
@@ -107,9 +107,9 @@ def forecast_reply(
     total = {name: values[0] for name, values in _energies(made.total).items()}
 
     whole_days = frame.index("day", inputs.end_s)
-    reporting = round(float(inputs.known.day_share[max(whole_days - 7, 0) : whole_days].mean()), 4)
-    reporting *= len(inputs.supplies) / (len(inputs.supplies) + len(inputs.skipped))
-    notes = _fallbacks(subject, inputs, made, source, reporting)
+    read_share = round(float(inputs.known.day_share[max(whole_days - 7, 0) : whole_days].mean()), 4)
+    included_share = len(inputs.supplies) / (len(inputs.supplies) + len(inputs.skipped))
+    notes = _fallbacks(subject, inputs, made, source, read_share)
     return LoadForecast(
         items=rows,
         model=model,
@@ -121,7 +121,7 @@ def forecast_reply(
         data_until=local_time(inputs.end_s, frame),
         history_days=made.history_days,
         meters=len(inputs.supplies),
-        reporting_share=reporting,
+        reporting_share=read_share * included_share,
         skipped_meters=[SkippedMeter(meter_id=meter_id, reason=reason) for meter_id, reason in inputs.skipped],
         temperature_sources=SOURCE_NAMES[np.unique(source)].tolist(),
         holidays="-".join(filter(None, subject.region)) or None,
