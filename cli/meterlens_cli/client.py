@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import urlsplit
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from meterlens_shared.errors import MeterlensError, Unauthenticated, Unavailable
+from meterlens_shared.errors import InvalidInput, MeterlensError, Unauthenticated, Unavailable
 
 if TYPE_CHECKING:
     import httpx
@@ -37,15 +37,26 @@ def progress_bar() -> Progress:
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
+def _host(url: str) -> str:
+    import httpx
+
+    with suppress(httpx.InvalidURL):
+        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
+            return parsed.host
+    raise InvalidInput(f"{url!r} is not an address such as {DEFAULT_URL}. Check --url, or METERLENS_URL.")
+
+
 class Client:
     def __init__(self, url: str, key: str | None) -> None:
         import httpx
 
-        if not key or not key.isascii():
+        if not (key := (key or "").strip()):
             raise Unauthenticated("An API key is needed. Set METERLENS_KEY, or pass --key.")
+        if not (key.isascii() and key.isprintable()):
+            raise Unauthenticated("That is not an API key. Give the whole key, and nothing else.")
         self.url = url
         # A proxy from the environment must not see the key on its way to this machine.
-        is_remote = urlsplit(url).hostname not in ("127.0.0.1", "::1", "localhost")
+        is_remote = _host(url) not in ("127.0.0.1", "::1", "localhost")
         headers = {"Authorization": f"Bearer {key}"}
         self.http = httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=is_remote)
 
@@ -59,12 +70,18 @@ class Client:
         if reply.is_success:
             return reply
         if "problem+json" not in reply.headers.get("content-type", ""):
-            raise Refused(f"{self.url} answered {reply.status_code}, and not as Meterlens does. Check --url.")
+            raise self._not_meterlens(reply)
         raise _refusal(reply.json())
+
+    def _not_meterlens(self, reply: "httpx.Response") -> Refused:
+        return Refused(f"{self.url} answered {reply.status_code}, and not as Meterlens does. Check --url.")
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         reply = self.request(method, path, **options)
-        return reply.json() if reply.content else None
+        try:
+            return reply.json() if reply.content else None
+        except ValueError as error:
+            raise self._not_meterlens(reply) from error
 
     def items(self, path: str, **params: Any) -> Iterator[dict[str, Any]]:
         while True:
@@ -75,10 +92,11 @@ class Client:
             params["cursor"] = page["next_cursor"]
 
     def upload(self, path: str, file: Path, params: dict[str, Any]) -> Any:
-        size = file.stat().st_size
+        # A pipe has no size, so it goes in chunks.
+        headers = {"Content-Length": str(file.stat().st_size)} if file.is_file() else {}
         with progress_bar() as bar, bar.open(file, "rb", description=f"Sending {file.name}") as source:
             pieces = iter(lambda: source.read(UPLOAD_PIECE_BYTES), b"")
-            return self.call("POST", path, params=params, content=pieces, headers={"Content-Length": str(size)})
+            return self.call("POST", path, params=params, content=pieces, headers=headers)
 
     def result(self, job: dict[str, Any], description: str) -> dict[str, Any]:
         """Follows a job to its end. Ctrl-C cancels it."""

@@ -14,7 +14,9 @@ def printable(text: str) -> str:
 
 
 def print_json(value: Any) -> None:
-    print(printable(json.dumps(value, indent=2, ensure_ascii=False)))
+    # JSON's own escapes, since a reader of JSON refuses Python's \xa0.
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    print("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text))
 
 
 def _cell(value: Any) -> str:

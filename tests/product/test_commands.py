@@ -5,18 +5,21 @@ import json
 import os
 import subprocess
 
+import httpx
 import pytest
 
+from meterlens_cli.client import Client, Refused
 from meterlens_cli.data_commands import import_file
+from meterlens_shared.errors import InvalidInput, Unauthenticated
 from meterlens_shared.schemas.imports import ImportOptions
 from tests.support.product import PROGRAM
 
 
 @pytest.fixture
 def meterlens(product):
-    def run(*arguments, status=0, key=product.key):
+    def run(*arguments, status=0, key=product.key, send=None):
         env = os.environ | {"METERLENS_URL": product.url, "METERLENS_KEY": key}
-        done = subprocess.run([*PROGRAM, *map(str, arguments)], env=env, capture_output=True, text=True)
+        done = subprocess.run([*PROGRAM, *map(str, arguments)], env=env, input=send, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         return done.stdout if status == 0 else done.stderr
 
@@ -34,6 +37,36 @@ def test_a_file_goes_in_and_a_forecast_comes_out(meterlens, tmp_path):
     assert (len(days), days[0][0]) == (90, "2025-01-29T00:00:00+09:00")
     assert float(days[0][1]) == pytest.approx(12, rel=0.1)
     assert "succeeded" in meterlens("jobs", "list")
+
+
+def test_a_pipe_is_imported_and_any_text_comes_out_as_json(meterlens, product):
+    meterlens("import", "customers", "/dev/stdin", send="customer_id,name\npiped,Zoë\n")
+    assert product.call("GET", "/v1/customers/piped")["name"] == "Zoë"
+    name = "Zoë\xa0Mül\xadler \U000e0067"
+    product.call("PUT", "/v1/customers/piped", json={"name": name})
+    printed = meterlens("view", "piped")
+    assert json.loads(printed)["customer"]["name"] == name
+    assert r"Zoë\u00a0Mül" in printed
+
+
+@pytest.mark.parametrize("url", ["", "meterlens.example:8000", "http://meterlens.example:port", "http://[::1"])
+def test_a_malformed_address_is_named(url):
+    with pytest.raises(InvalidInput, match="--url"):
+        Client(url, "key")
+
+
+def test_a_key_may_come_with_a_line_end_and_with_nothing_else(meterlens, product):
+    assert "status" in meterlens("jobs", "list", key=f"{product.key}\r\n")
+    with pytest.raises(Unauthenticated, match="not an API key"):
+        Client(product.url, f"Your key:\n{product.key}")
+
+
+def test_another_programs_page_is_not_taken_for_an_answer():
+    client = Client("http://meterlens.example", "key")
+    client.http.close()
+    page = httpx.MockTransport(lambda _: httpx.Response(200, html="<h1>Sign in</h1>"))
+    with httpx.Client(base_url=client.url, transport=page) as client.http, pytest.raises(Refused, match="--url"):
+        client.call("GET", "/v1/jobs")
 
 
 def test_a_key_is_made_used_and_revoked(meterlens):
