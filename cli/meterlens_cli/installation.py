@@ -1,12 +1,10 @@
 """The whole product on one machine: a data folder, Redis, the gateway, the five services and a worker."""
 
 import fcntl
-import ipaddress
 import json
 import os
 import secrets
 import shutil
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +16,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from redis import Redis, RedisError
 
+from meterlens_cli.address import check_address
 from meterlens_cli.private_redis import free_ports, prepare_redis
 from meterlens_cli.setup import first_admin_key, prepare_store
 from meterlens_cli.supervisor import Child, Supervisor
@@ -25,7 +24,6 @@ from meterlens_shared.errors import Conflict, InvalidInput, Unavailable
 from meterlens_shared.settings import Settings
 
 READY_WITHIN_S = 180
-SHORTEST_PUBLIC_KEY = 16
 
 
 @dataclass(frozen=True)
@@ -49,16 +47,6 @@ def locked_data_folder(folder: Path) -> Iterator[None]:
         except BlockingIOError as error:
             raise Conflict(f"Another Meterlens is using {folder}. Stop it, or choose another --data-dir.") from error
         yield
-
-
-def _check_address(host: str, port: int, settings: Settings) -> None:
-    try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            is_public = not ipaddress.ip_address(probe.getsockname()[0]).is_loopback
-    except OSError as error:
-        raise Conflict(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from error
-    if is_public and settings.admin_key and len(settings.admin_key) < SHORTEST_PUBLIC_KEY:
-        raise InvalidInput(f"Beyond loopback, METERLENS_ADMIN_KEY needs at least {SHORTEST_PUBLIC_KEY} characters.")
 
 
 def _wait_until(is_ready: Callable[[], bool], supervisor: Supervisor, what: str, within_s: float) -> None:
@@ -113,14 +101,15 @@ def run_installation(
     """Yields once every part answers, and stops them all afterwards."""
     settings = Settings(data_dir=data_dir.resolve())
     with locked_data_folder(data_dir), ExitStack() as stack:
-        _check_address(host, port, settings)
+        check_address(host, port, settings)
         output = stack.enter_context(log_file.open("ab")) if log_file else None
         supervisor = stack.enter_context(Supervisor())
         settings = connect_redis(settings, supervisor, output, port)
         prepare_store(settings)
 
         ports = dict(zip(services, free_ports(len(services), port), strict=True))
-        env = {"METERLENS_INTERNAL_SECRET": secrets.token_hex(32), **os.environ}
+        env = dict(os.environ)
+        env["METERLENS_INTERNAL_SECRET"] = env.get("METERLENS_INTERNAL_SECRET") or secrets.token_hex(32)
         env["METERLENS_DATA_DIR"], env["METERLENS_REDIS_URL"] = str(settings.data_dir), str(settings.redis_url)
         env["TMPDIR"] = str(_emptied(settings.data_dir / "meterlens-tmp"))  # copies of uploads are personal data too
         env["METERLENS_SERVICE_URLS"] = json.dumps({name: f"http://127.0.0.1:{at}" for name, at in ports.items()})

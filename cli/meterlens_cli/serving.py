@@ -36,8 +36,12 @@ def serve(
 
 def run(part: Part, host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Run one part alone, as a container does. Its settings come from the environment."""
+    from meterlens_cli.address import check_address
     from meterlens_cli.process import run_part
+    from meterlens_shared.settings import Settings
 
+    if part == "gateway":
+        check_address(host, port, Settings())
     run_part(str(part), host, port)
 
 

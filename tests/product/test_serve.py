@@ -41,6 +41,12 @@ def test_a_bad_setting_is_named(tmp_path):
     assert "METERLENS_VIEW_DEADLINE_S" in refusal("serve", "--data-dir", tmp_path, METERLENS_VIEW_DEADLINE_S="soon")
 
 
+@pytest.mark.parametrize("command", [["serve"], ["run", "gateway"]], ids=" ".join)
+def test_a_short_admin_key_is_refused_beyond_loopback(command, tmp_path):
+    address = ["--host", "0.0.0.0", "--port", *private_redis.free_ports(1)]
+    assert "16 characters" in refusal(*command, *address, METERLENS_ADMIN_KEY="admin", METERLENS_DATA_DIR=str(tmp_path))
+
+
 def test_the_data_folder_is_private(product):
     modes = {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (product.folder / "data").glob("**/*.*")}
     assert modes == {0}
@@ -62,7 +68,7 @@ def test_one_request_id_runs_through_gateway_service_and_job(product):
 def test_the_admin_key_is_shown_once_everything_stops_and_a_newer_store_is_refused(tmp_path):
     shown = []
     for _ in range(2):
-        with Product(tmp_path, services=["traits"], admin_key="") as product:
+        with Product(tmp_path, services=["traits"], admin_key="", internal_secret="") as product:
             children = [product.pid_of(part) for part in ("gateway", "traits", "worker", "redis")]
             product.process.terminate()
             assert product.process.wait(60) == 0
