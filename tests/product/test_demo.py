@@ -2,6 +2,8 @@ import ipaddress
 import re
 import shutil
 
+from meterlens_cli.demo import plug_ins
+from meterlens_shared.errors import Unavailable
 from tests.support.product import DEMO_CUSTOMER, SECTIONS
 from tests.support.servers import skip_outside_ci
 
@@ -25,6 +27,19 @@ def test_every_section_of_the_view_has_data(demo):
 def test_the_plug_in_was_confirmed(demo):
     (alert,) = demo.call("GET", "/v1/ebike-monitor/alerts", params={"meter_id": DEMO_CUSTOMER})["items"]
     assert alert["confirmed_at"]
+
+
+def test_an_outage_holds_the_demo_up_for_one_window_at_a_time(monkeypatch):
+    tried = []
+
+    def unavailable(client, meter, window):
+        tried.append(window.start_s)
+        raise Unavailable("Nothing answers.")
+
+    monkeypatch.setattr(plug_ins, "post_window", unavailable)
+    player = plug_ins.PlugIns(client=None)
+    assert [(player.send_next(), len(tried)) for _ in range(3)] == [(True, 1), (True, 2), (True, 3)]
+    assert tried == sorted(set(tried))
 
 
 def test_a_view_shows_only_what_the_key_may_see(demo):

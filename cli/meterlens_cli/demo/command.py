@@ -52,7 +52,9 @@ def demo(
             if not supervisor.watch(0):
                 return
         plug_ins = PlugIns(client)
-        plug_ins.send_due()
+        while plug_ins.send_next():
+            if not supervisor.watch(0):
+                return
         print("Played a simulated e-bike plug-in. Another comes every two minutes, for an hour.\n")
         print(*view_lines(client.call("GET", f"/v1/customers/{METERS[0]}/view")), sep="\n")
         print(f"\nConsole and API: {installation.url}\nAdmin key: {key}\n\nCtrl-C stops it.", flush=True)
@@ -64,5 +66,5 @@ def demo(
             and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
         ):
             webbrowser.open(f"{installation.url}/#key={key}")
-        while supervisor.watch(0.25):
-            plug_ins.send_due()
+        while supervisor.watch(0 if plug_ins.send_next() else 0.25):
+            pass

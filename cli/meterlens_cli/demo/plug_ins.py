@@ -23,12 +23,18 @@ class PlugIns:
         self.windows = {meter: home.windows(float("inf")) for meter, home in zip(METERS, homes, strict=True)}
         self.next = {meter: next(windows) for meter, windows in self.windows.items()}
 
-    def send_due(self) -> None:
-        for meter, windows in self.windows.items():
-            while self.next[meter].start_s + 1 <= time.time():
-                with suppress(Refused, Unavailable):  # someone trying the demo may have deleted the meter
-                    post_window(self.client, meter, self.next[meter])
-                self.next[meter] = next(windows)
+    def send_next(self) -> bool:
+        """Sends the earliest window, if it is due.
+
+        One alone, since each waits long for a part that is down, and meanwhile nothing restarts it or heeds Ctrl-C.
+        """
+        meter = min(self.next, key=lambda meter: self.next[meter].start_s)
+        if self.next[meter].start_s + 1 > time.time():
+            return False
+        with suppress(Refused, Unavailable):  # someone trying the demo may have deleted the meter
+            post_window(self.client, meter, self.next[meter])
+        self.next[meter] = next(self.windows[meter])
+        return True
 
 
 def forget_earlier_plug_ins(client: Client) -> None:
