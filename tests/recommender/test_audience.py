@@ -88,6 +88,9 @@ def test_an_offers_audience(api, monkeypatch):
         everyone
     )
 
+    api.call("PUT", "/offers/solar", json={"eligibility": [{"attribute": "floor_area", "at_least": 999}]})
+    assert api.get(path)["candidates"] == 0
+
     api.call("PUT", "/offers/solar", json={"paused": True})
     assert_problem(api.request("GET", path), 409, "conflict", "paused")
     api.call("PUT", "/offers/wind", json={"name": "Wind", "category": "w"})

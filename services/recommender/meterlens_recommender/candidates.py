@@ -77,8 +77,10 @@ def offer_candidates(platform: Platform, offer_id: str, with_traits: bool) -> Ca
     is_few = customers <= (MAX_SCORED_NOW_FROM_READINGS if USAGE in live.model.served.sources else MAX_SCORED_NOW)
     scores_of = partial(_scores_now, with_traits=with_traits) if is_few else _scores_of_run
     scores: dict[str, float] = {}
-    for page in _open_pages(platform, offer):
+    is_open = False
+    for page in filter(None, _open_pages(platform, offer)):
         scores |= scores_of(platform, live, offer_id, page)
-    if not scores and not is_few:
+        is_open = True
+    if is_open and not scores:
         raise NotEnoughData(_needs_run("none has scored this offer"))
     return Candidates(offer_id, live.ref, scores, live.model.lift[offer_id])
