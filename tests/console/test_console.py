@@ -140,6 +140,43 @@ def test_keys_and_webhooks(page, demo):
     expect(card(page, "Webhooks").get_by_role("alert")).to_contain_text("METERLENS_WEBHOOK_ALLOWED_NETWORKS")
 
 
+def test_trying_again_asks_again(page):
+    page.route("**/readings?step=month", lambda route: route.abort(), times=1)
+    page.goto(f"/#/meters/{DEMO_CUSTOMER}")
+    card(page, "Consumption").get_by_role("button", name="Try again").click()
+    expect(card(page, "Consumption").get_by_role("img", name="Energy by day")).to_be_visible()
+
+
+def test_a_late_queue_of_alerts_leaves_the_next_pages_address_alone(page):
+    held = []
+    page.route("**/alerts?*", lambda route: held.append(route))
+    with page.expect_request("**/alerts?*"):
+        page.get_by_role("link", name="Alerts", exact=True).click()
+    page.get_by_role("link", name="Meters", exact=True).click()
+    expect(page.get_by_role("heading", name="Meters")).to_be_visible()
+    with page.expect_request_finished(lambda request: "/alerts?" in request.url):
+        held[0].continue_()
+    page.wait_for_timeout(200)
+    assert page.url.endswith("#/meters")
+
+
+def test_the_log_of_deliveries_stays_open_after_a_replay(page):
+    webhook = {"id": "w", "url": "https://desk.example", "events": "all", "paused": False, "pending": 0, "failed": 1}
+    delivery = {"id": 1, "queued_at": None, "type": "alert.confirmed", "status": "failed", "attempts": [], "tries": 9}
+
+    def replay(route):
+        delivery["status"] = "pending"
+        route.fulfill(json=delivery)
+
+    page.route("**/webhooks", lambda route: route.fulfill(json={"items": [webhook]}))
+    page.route("**/webhooks/w/deliveries?*", lambda route: route.fulfill(json={"items": [delivery]}))
+    page.route("**/webhooks/w/deliveries/1/replay", replay)
+    page.goto("/#/access")
+    press(page, "Deliveries")
+    press(page, "Send again")
+    expect(page.get_by_role("row", name="alert.confirmed")).to_contain_text("Pending")
+
+
 @pytest.mark.parametrize("path", ["/console/../api.py", "/console/%2e%2e/api.py", "/console/"])
 def test_only_the_consoles_own_files_are_served(demo, path):
     assert demo.http.get(path).status_code == 404

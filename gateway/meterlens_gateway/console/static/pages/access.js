@@ -50,8 +50,9 @@ function keysCard() {
   return card("API keys", keys, h("h3", "New key"), form(fields, "Create key", messages, create), messages);
 }
 
-function deliveryLog(route, messages) {
-  return loaded(async (reload) => {
+function deliveryLog(route) {
+  const messages = h("div.stack"); // its own, since an action empties them, and the log stands in the card's
+  const log = loaded(async (reload) => {
     const { items } = await get(`${route}/deliveries`, { limit: 20 });
     if (!items.length) return empty("Nothing has been sent to this receiver yet.");
     return table(items, {
@@ -63,6 +64,7 @@ function deliveryLog(route, messages) {
         action("Send again", messages, () => call("POST", `${route}/deliveries/${delivery.id}/replay`).then(reload)),
     });
   });
+  return [log, messages];
 }
 
 function webhookActions(webhook, messages, reload) {
@@ -79,7 +81,7 @@ function webhookActions(webhook, messages, reload) {
   return h(
     "div.row",
     action("Test", messages, test),
-    action("Deliveries", messages, async () => fill(messages, deliveryLog(route, messages))),
+    action("Deliveries", messages, async () => fill(messages, deliveryLog(route))),
     action(webhook.paused ? "Resume" : "Pause", messages, () =>
       call("PATCH", route, { body: { paused: !webhook.paused } }).then(reload),
     ),

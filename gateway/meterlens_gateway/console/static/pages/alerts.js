@@ -46,7 +46,7 @@ export function alertsPage(chosenId, signal) {
           ? "Nothing to judge. New alerts appear here as they happen."
           : "No alerts yet. They come from meters that post waveform windows.",
       );
-    if (!chosenId) choose(items[0].id);
+    if (!chosenId && !signal.aborted) choose(items[0].id);
     return [
       h(
         "ul.list.queue",

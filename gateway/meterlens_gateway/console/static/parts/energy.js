@@ -13,9 +13,10 @@ const DAYS_SHOWN = { hour: 7, day: 90, month: 731 };
 export function consumptionCard(subject) {
   let step = "day";
   const route = `/v1/${subject}/readings`;
-  const months = everyItem(route, { step: "month" });
+  let months;
   const content = loaded(async () => {
-    const read = (await months).filter((month) => month.coverage > 0);
+    months ??= await everyItem(route, { step: "month" });
+    const read = months.filter((month) => month.coverage > 0);
     if (!read.length) return empty("No readings yet. ", link("/import", "Import a meter file"), " to see consumption.");
     const lastMonth = Math.max(...read.map((month) => Date.parse(month.start)));
     const from = new Date(Math.max(lastMonth - DAYS_SHOWN[step] * DAY_MS, Date.UTC(1971, 0))).toISOString();
