@@ -85,6 +85,7 @@ class Registry:
         archive = self.redis.hget(registry_key(version.service, "archives"), version.version) or b""
         if hashlib.sha256(archive).hexdigest() == version.sha256:
             return cast(bytes, archive)
+        self.get(version.service, version.version)  # one that was deleted meanwhile must not come back as corrupt
         log.error("Model version %d of %s is corrupt", version.version, version.service)
         marked = version.model_copy(update={"corrupt": True, "live": False})
         with self.redis.pipeline() as pipeline:
@@ -107,12 +108,14 @@ class Registry:
 
         def pop(pipeline: Pipeline) -> int:
             history = self.history(service)
-            if len(history) < 2:
+            # The live version stands twice in a row where the one between was deleted or is corrupt.
+            earlier = [place for place, version in enumerate(history) if version != history[-1]]
+            if not earlier:
                 raise Conflict(f"{service} has no earlier live version to go back to. Promote a version instead.")
-            self.archive(self.get(service, history[-2]))
+            self.archive(self.get(service, restored := history[earlier[-1]]))
             pipeline.multi()
-            pipeline.rpop(registry_key(service, "history"))
-            return history[-2]
+            pipeline.ltrim(registry_key(service, "history"), 0, earlier[-1])
+            return restored
 
         return self.get(service, self._atomically(pop, registry_key(service, "history")))
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from meterlens_shared.errors import Conflict, CorruptModel, IncompatibleStore, InvalidInput, NoModel
+from meterlens_shared.errors import Conflict, CorruptModel, IncompatibleStore, InvalidInput, NoModel, NotFound
 from meterlens_shared.job_runner import run_next_job
 from meterlens_shared.model_archive import pack_model, unpack_model
 from meterlens_shared.models import Models
@@ -172,3 +172,21 @@ def test_the_live_the_newest_and_the_shipped_versions_stay(platform, shipped):
     for why, version in kept.items():
         with pytest.raises(Conflict, match=why):
             platform.registry.delete("traits", version)
+
+
+def test_a_rollback_changes_the_version_after_the_one_between_was_deleted(platform):
+    first, second, third = (enter(platform, score) for score in (0.6, 0.7, 0.8))
+    enter(platform, 0.9, promote=False)
+    platform.registry.promote("traits", second)
+    platform.registry.delete("traits", third)
+    assert platform.registry.roll_back("traits").version == first
+    assert platform.registry.history("traits") == [first]
+
+
+def test_a_version_that_is_deleted_while_it_is_read_stays_deleted(platform):
+    old, live = enter(platform, 0.6), enter(platform, 0.7)
+    record = platform.registry.get("traits", old)
+    platform.registry.delete("traits", old)
+    with pytest.raises(NotFound):
+        platform.registry.archive(record)
+    assert [each.version for each in platform.registry.versions("traits")] == [live]
