@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from datetime import timedelta
 
 from cryptography.exceptions import InvalidTag
@@ -9,10 +10,12 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Row, delete, select, update
+from sqlalchemy.exc import SQLAlchemyError
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meterlens_shared.clock import now
-from meterlens_shared.effects import MAY_HAVE_ACTED_HEADER, Effects
+from meterlens_shared.effects import MAY_HAVE_ACTED_HEADER, Effects, note_effect
 from meterlens_shared.errors import Conflict, InvalidInput, MeterlensError
 from meterlens_shared.failures import as_problem
 from meterlens_shared.platform import Platform
@@ -36,21 +39,24 @@ class Idempotency:
             return await self.app(scope, receive, send)
         if not 0 < len(key) <= MAX_KEY_LENGTH:
             raise InvalidInput(f"`Idempotency-Key` must have 1 to {MAX_KEY_LENGTH} characters. A UUID is a good one.")
-        attempt = _Attempt(self.platform, scope, receive, key)
+        # Taken now, since a route that needs no body reads none, and a caller who has timed out no longer offers it.
+        if (first := await receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        attempt = _Attempt(self.platform, scope, first, receive, key)
         earlier = await run_in_threadpool(attempt.claim)
         return await (attempt.replay(earlier, send) if earlier else attempt.act(self.app, send))
 
 
 class _Attempt:
-    def __init__(self, platform: Platform, scope: Scope, receive: Receive, key: bytes) -> None:
-        self.records, self.scope, self._receive = platform.records, scope, receive
+    def __init__(self, platform: Platform, scope: Scope, first: Message, receive: Receive, key: bytes) -> None:
+        self.records, self.scope, self._receive, self._unread = platform.records, scope, receive, [first]
         self.identity = {"key_id": scope["caller"].key_id, "idempotency_key": hashlib.sha256(key).hexdigest()}
         self.digest, self.body_is_read = hashlib.sha256(scope["raw_path"] + b"?" + scope["query_string"] + b"\n"), False
         # A reply can hold a new key or a webhook's secret, so only the caller's own key can open the stored copy.
         self.cipher = AESGCM(hashlib.sha256(b"idempotency:" + bearer_token(dict(scope["headers"]))).digest())
 
     async def receive(self) -> Message:
-        message = await self._receive()
+        message = self._unread.pop() if self._unread else await self._receive()
         self.digest.update(message.get("body", b""))
         self.body_is_read = not message.get("more_body")
         return message
@@ -97,12 +103,12 @@ class _Attempt:
             await app(self.scope, self.receive, hold)
         except Exception as error:
             if not effects.may_have_acted or (isinstance(error, MeterlensError) and as_problem(error).status < 500):
-                await run_in_threadpool(self._free)
+                await _settle(self._free)
             raise
         if (status := messages[0]["status"]) < 400:
-            await run_in_threadpool(self._keep, await self.request_digest(), messages)
+            await _settle(self._keep, await self.request_digest(), messages)
         elif status < 500 or not (effects.may_have_acted or MAY_HAVE_ACTED_HEADER in dict(messages[0]["headers"])):
-            await run_in_threadpool(self._free)
+            await _settle(self._free)
         for message in messages:
             await send(message)
 
@@ -120,6 +126,15 @@ class _Attempt:
     def _free(self) -> None:
         with self.records.write(repeatable=True) as connection:
             connection.execute(delete(requests).filter_by(**self.identity))
+
+
+async def _settle(write: Callable[..., None], *arguments: object) -> None:
+    """If the store fails now the key stays taken, and the caller still gets the request's own reply."""
+    try:
+        await run_in_threadpool(write, *arguments)
+    except SQLAlchemyError as error:
+        as_problem(error)  # logs it
+        note_effect()  # so that a failure says that a retry will be refused
 
 
 def forget_old_requests(platform: Platform) -> None:

@@ -1,14 +1,20 @@
+import asyncio
 from unittest.mock import Mock
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
+from meterlens_gateway import idempotency
 from meterlens_gateway.app import create_app
 from meterlens_shared.errors import Unavailable
+from meterlens_shared.store.files import read_chunks
+from meterlens_shared.store.tables.operations import jobs
 from tests.alerts.receiver import Receiver
-from tests.support.in_process import admin_client, assert_problem
+from tests.support.in_process import ADMIN_KEY, admin_client, assert_problem
 
 ONCE = {"Idempotency-Key": "0b9f"}
 IMPORT = "/v1/models/traits/import"
+OUTAGE = OperationalError("UPDATE", None, OSError())
 
 
 def test_a_retry_gets_the_first_reply_and_does_not_act(gateway):
@@ -42,7 +48,9 @@ def test_a_failure_after_the_change_keeps_the_key(gateway, each_platform, monkey
         failed = gateway.post(IMPORT, content=b"model", headers=ONCE)
     assert (failed.status_code, failed.headers["X-Meterlens-May-Have-Acted"]) == (status, "true")
     assert_problem(gateway.post(IMPORT, content=b"model", headers=ONCE), 409, "conflict", "took effect")
-    assert len(gateway.get("/v1/jobs").json()["items"]) == 1
+    with each_platform.records.read() as connection:
+        (job,) = connection.execute(jobs.select())
+    assert list(read_chunks(each_platform.series, job.file_id)) == [b"model"]
 
 
 def test_a_failure_before_any_change_frees_the_key(gateway, each_platform, monkeypatch):
@@ -62,3 +70,34 @@ def test_a_services_503_is_retried_only_if_it_changed_nothing(make_platform, hea
             for _ in range(2):
                 gateway.post("/v1/traits/train", json={}, headers=ONCE)
     assert len(service.received) == calls
+
+
+def test_a_caller_who_timed_out_gets_the_reply_on_a_retry(gateway, each_platform):
+    job = each_platform.jobs.submit("traits", "train", {}, key_id=None)
+    path = f"/v1/jobs/{job.id}/cancel"
+    headers = [(b"authorization", f"Bearer {ADMIN_KEY}".encode()), (b"idempotency-key", b"0b9f")]
+    scope = {"type": "http", "method": "POST", "path": path, "raw_path": path.encode(), "query_string": b""}
+
+    async def receive():
+        """As the server does, it has only the news of the disconnection once the caller has gone."""
+        has_gone = each_platform.jobs.get(job.id).status == "cancelled"
+        return {"type": "http.disconnect"} if has_gone else {"type": "http.request", "body": b"{}"}
+
+    asyncio.run(gateway.app(scope | {"headers": headers}, receive, lambda _: asyncio.sleep(0)))
+    retry = gateway.post(path, content=b"{}", headers=ONCE)
+    assert (retry.status_code, retry.json()["status"]) == (200, "cancelled")
+    assert retry.headers["Idempotent-Replayed"] == "true"
+
+
+def test_a_reply_that_cannot_be_stored_still_goes_out(gateway, monkeypatch):
+    monkeypatch.setattr(idempotency._Attempt, "_keep", Mock(side_effect=OUTAGE))
+    first, retry = (gateway.post("/v1/keys", json={"name": "CRM", "scopes": ["admin"]}, headers=ONCE) for _ in range(2))
+    assert gateway.get("/v1/me", headers={"Authorization": f"Bearer {first.json()['key']}"}).status_code == 200
+    assert_problem(retry, 409, "conflict", "took effect")
+
+
+def test_a_failure_says_so_if_its_key_could_not_be_freed(gateway, each_platform, monkeypatch):
+    monkeypatch.setattr(each_platform.jobs, "submit", Mock(side_effect=OUTAGE))
+    monkeypatch.setattr(idempotency._Attempt, "_free", Mock(side_effect=OUTAGE))
+    failed = gateway.post(IMPORT, content=b"model", headers=ONCE)
+    assert (failed.status_code, failed.headers["X-Meterlens-May-Have-Acted"]) == (503, "true")

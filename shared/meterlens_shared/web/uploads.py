@@ -22,7 +22,9 @@ async def submit_upload(request: Request, service: str, kind: str, params: Mappi
             platform.jobs.submit, service, kind, params, key_id=key_id, lane=lane, file_id=file_id
         )
     except Exception:
-        await run_in_threadpool(delete_file, platform.series, file_id)
+        # A job that may exist needs its file. If none does, the file is deleted later, as an abandoned one.
+        if not request.scope["effects"].may_have_acted:
+            await run_in_threadpool(delete_file, platform.series, file_id)
         raise
 
 
