@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from meterlens_gateway import run_results
 from meterlens_shared.errors import BadCursor
-from meterlens_shared.fleet import RUN, submit_run
+from meterlens_shared.fleet import RUN, submit_run, submit_runs
 from meterlens_shared.schemas.common import Page, Time
 from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.schemas.keys import Scope
@@ -38,8 +38,7 @@ router = api_router("/v1/runs", "Fleet runs")
 @router.post("", status_code=202)
 def start_all_runs(caller: WritesModels, platform: UsesPlatform, request: RunRequest | None = None) -> Page[Job]:
     """Starts a run of each of traits, recommendations, breakdowns and forecasts, for every customer."""
-    force = (request or RunRequest()).force
-    return Page(items=[submit_run(platform, service, caller.key_id, force=force) for service in FLEET_SERVICES])
+    return Page(items=submit_runs(platform, FLEET_SERVICES, caller.key_id, force=(request or RunRequest()).force))
 
 
 @router.post("/{service}", status_code=202)

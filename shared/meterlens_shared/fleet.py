@@ -14,14 +14,13 @@ from sqlalchemy import Connection, Row, func, select
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NoModel
 from meterlens_shared.failures import as_problem
+from meterlens_shared.job_queue import new_job_row
 from meterlens_shared.job_runner import Handler, RunningJob, Shards, Stopped
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Problem
 from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.schemas.view import status_of
 from meterlens_shared.store.database import IDS_PER_QUERY, batches, upsert
-from meterlens_shared.store.extents import Kind, get_extents
-from meterlens_shared.store.meters import customer_tenures
 from meterlens_shared.store.tables.operations import fleet_results
 from meterlens_shared.store.tables.records import customers, tenures
 
@@ -51,23 +50,18 @@ class BatchFleet:
     size: int = 50
 
 
-def data_fingerprint(platform: Platform, customer_id: str, *kinds: Kind) -> str:
-    """Changes with the customer's meters, their tenures, and their series of these kinds."""
-    with platform.records.read() as connection:
-        held = customer_tenures(connection, customer_id)
-    meter_ids, site_ids = [t.meter.id for t in held], [t.meter.site_id for t in held if t.meter.site_id]
-    with platform.series.read() as connection:
-        extents = [get_extents(connection, kind, site_ids if kind == "weather" else meter_ids) for kind in kinds]
-    return repr((held, [sorted(found.items()) for found in extents]))
-
-
 def run_lane(service: str) -> str:
     return f"fleet:{service}"
 
 
+def submit_runs(platform: Platform, services: Sequence[str], key_id: str | None, *, force: bool = False) -> list[Job]:
+    """All or none. A service's runs go one at a time."""
+    rows = [new_job_row(service, RUN, {"force": force}, key_id=key_id, lane=run_lane(service)) for service in services]
+    return platform.jobs.submit_all(rows)
+
+
 def submit_run(platform: Platform, service: str, key_id: str | None, *, force: bool = False) -> Job:
-    """A service's runs go one at a time."""
-    return platform.jobs.submit(service, RUN, {"force": force}, key_id=key_id, lane=run_lane(service))
+    return submit_runs(platform, [service], key_id, force=force)[0]
 
 
 def fleet_jobs(fleet: Fleet | BatchFleet) -> dict[str, Handler]:

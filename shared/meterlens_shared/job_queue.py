@@ -86,14 +86,17 @@ class JobQueue:
         file_id: str | None = None,
     ) -> Job:
         """Jobs that share a `lane` run one at a time, in order. `file_id` is an upload, deleted when the job ends."""
-        row = new_job_row(service, kind, params, key_id=key_id, lane=lane, file_id=file_id)
+        return self.submit_all([new_job_row(service, kind, params, key_id=key_id, lane=lane, file_id=file_id)])[0]
+
+    def submit_all(self, rows: Sequence[Mapping[str, Any]]) -> list[Job]:
+        """All of these rows of `new_job_row`, or none."""
+        waiting = select(func.count()).where(jobs.c.status == "queued", jobs.c.parent_id.is_(None))
         with self.records.write() as connection:
-            waiting = select(func.count()).where(jobs.c.status == "queued", jobs.c.parent_id.is_(None))
-            if connection.scalar(waiting) >= self.settings.max_queued_jobs:  # type: ignore[operator]
+            if connection.execute(waiting).scalar_one() + len(rows) > self.settings.max_queued_jobs:
                 raise RateLimited("Too many jobs are waiting. Let some finish, or add workers.", retry_after_s=30)
-            job = _job(connection.execute(insert(jobs).returning(jobs), row).mappings().one())
-        self.announce(1)
-        return job
+            submitted = [_job(connection.execute(insert(jobs).returning(jobs), row).mappings().one()) for row in rows]
+        self.announce(len(submitted))
+        return submitted
 
     def announce(self, count: int) -> None:
         try:

@@ -3,8 +3,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from meterlens_gateway.app import create_app
-from meterlens_shared.fleet import Fleet, data_fingerprint, fleet_jobs
+from meterlens_shared.fleet import Fleet, fleet_jobs
 from meterlens_shared.job_runner import run_next_job
+from meterlens_shared.store.extents import get_extent
 from meterlens_shared.store.meters import customer_tenures
 from meterlens_shared.store.readings import read_readings
 from tests.support.data import intervals
@@ -22,6 +23,11 @@ class Totals:
     computed: list = field(default_factory=list)
     before: dict = field(default_factory=dict)
 
+    def fingerprint(self, platform, customer_id):
+        with platform.records.read() as records, platform.series.read() as series:
+            held = customer_tenures(records, customer_id)
+            return repr([(tenure, get_extent(series, "readings", tenure.meter.id)) for tenure in held])
+
     def rows(self, platform, customer_id):
         self.computed.append(customer_id)
         self.before.pop(customer_id, lambda: None)()
@@ -35,7 +41,7 @@ class Totals:
             ]
 
     def work_once(self):
-        handlers = fleet_jobs(Fleet(lambda platform, id_: data_fingerprint(platform, id_, "readings"), self.rows))
+        handlers = fleet_jobs(Fleet(self.fingerprint, self.rows))
         return run_next_job(self.platform, lambda _, kind: handlers[kind])
 
     def work(self):

@@ -56,6 +56,12 @@ def test_one_call_runs_all_four_services(gateway, totals):
     assert_problem(gateway.post("/v1/runs/ebike-monitor"), 422, "invalid_input")
 
 
+def test_a_queue_without_room_for_all_four_starts_none(gateway, each_platform):
+    each_platform.settings.max_queued_jobs = 3
+    assert_problem(gateway.post("/v1/runs"), 429, "rate_limited")
+    assert gateway.get("/v1/runs").json()["items"] == []
+
+
 def test_a_run_of_no_customers_succeeds(each_platform, totals):
     job = fleet.submit_run(each_platform, "traits", None)
     totals.work()
