@@ -6,6 +6,7 @@ import pytest
 
 from meterlens_gateway import run_results
 from meterlens_shared.clock import now
+from meterlens_shared.store.tables.forecast import issued_forecasts
 from tests.support.in_process import assert_problem
 
 RESULTS = "/v1/runs/traits/results"
@@ -68,6 +69,30 @@ def test_opting_out_takes_a_customer_out_of_the_results(gateway, run):
     run()
     gateway.put("/v1/customers/c2", json={"opted_out": True})
     assert "c2" not in gateway.get(RESULTS, params={"format": "csv"}).text
+
+
+@pytest.mark.parametrize("change", [{"opted_out": True}, {"class": "business"}])
+def test_forecasts_outlast_the_end_of_profiling_and_offers_outlast_a_sync(gateway, each_platform, totals, change):
+    def has_result(service):
+        return "c2" in gateway.get(f"/v1/runs/{service}/results", params={"format": "csv"}).text
+
+    def run_all():
+        gateway.post("/v1/runs")
+        totals.work()
+
+    run_all()
+    issued = {"customer_id": "c2", "start": now(), "issued_at": now(), "days": []}
+    with each_platform.records.write() as connection:
+        connection.execute(
+            issued_forecasts.insert(), {c.name: 0 for c in issued_forecasts.c if not c.nullable} | issued
+        )
+    gateway.put("/v1/customers/c2", json=change)
+    assert (has_result("recommender"), has_result("load-forecast")) == (False, True)
+    assert len(gateway.get("/v1/customers/c2/export").json()["records"]["issued_forecasts"]) == 1
+
+    run_all()
+    gateway.put("/v1/customers/c2", json=change)
+    assert has_result("recommender")
 
 
 def test_results_need_their_own_services_scope(gateway):

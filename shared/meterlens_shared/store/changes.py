@@ -1,7 +1,7 @@
 """Partial changes to the records that have an id and attributes: customers and meters."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, select
 
@@ -25,23 +25,27 @@ def create_missing(connection: Connection, table: Table, ids: Iterable[str]) -> 
     return len(missing)
 
 
-def apply_changes(connection: Connection, table: Table, changes: Sequence[Mapping[str, Any]]) -> int:
-    """Applies changes in order, and returns how many records are new.
+class Applied(NamedTuple):
+    created: int
+    altered: list[tuple[str, str, Any]]  # the id, the column and its new value, for each field that was given another
 
-    A field or attribute that a change leaves out keeps its value, and None clears it.
-    """
+
+def apply_changes(connection: Connection, table: Table, changes: Sequence[Mapping[str, Any]]) -> Applied:
+    """Applies changes in order. A field or attribute that a change leaves out keeps its value, and None clears it."""
     # Creating first gives every change a row to lock, so that two writers never lose each other's fields.
     created = create_missing(connection, table, (change["id"] for change in changes))
-    columns = set(table.c.keys()) - {"attributes"}
+    columns, altered = set(table.c.keys()) - {"attributes"}, list[tuple[str, str, Any]]()
     for part in batches(changes):
         query = select(table).where(table.c.id.in_({change["id"] for change in part})).order_by(table.c.id)
         rows = {row["id"]: dict(row) for row in connection.execute(query.with_for_update(key_share=True)).mappings()}
         for change in part:
             row = rows[change["id"]]
-            row |= {name: value for name, value in change.items() if name in columns}
+            fields = {name: value for name, value in change.items() if name in columns and value != row[name]}
+            altered += [(row["id"], name, value) for name, value in fields.items()]
+            row |= fields
             attributes = row["attributes"] | change.get("attributes", {})
             row["attributes"] = {name: value for name, value in attributes.items() if value is not None}
             if len(row["attributes"]) > MAX_ATTRIBUTES:
                 raise TooLarge(f"{row['id']!r} would have over {MAX_ATTRIBUTES} attributes. Clear some first.")
         upsert(connection, table, list(rows.values()))
-    return created
+    return Applied(created, altered)

@@ -10,9 +10,11 @@ from meterlens_shared.schemas.records import Customer
 from meterlens_shared.store.changes import apply_changes
 from meterlens_shared.store.database import batches
 from meterlens_shared.store.tables import complete_metadata
+from meterlens_shared.store.tables.forecast import issued_forecasts
 from meterlens_shared.store.tables.records import customers, tenures
 
 _BY_ID = select(customers).where(customers.c.id == bindparam("id"))
+_UNPROFILED = (("opted_out", True), ("customer_class", "business"))
 
 
 def get_customer(connection: Connection, customer_id: str) -> Customer:
@@ -43,8 +45,9 @@ def list_customers(connection: Connection, after: str, limit: int, search: str |
 
 def upsert_customers(connection: Connection, changes: Sequence[Mapping[str, Any]]) -> int:
     """Each change has `id` and any fields of `CustomerChange`, already validated. Returns how many are new."""
-    created = apply_changes(connection, customers, changes)
-    unprofiled = [c["id"] for c in changes if c.get("opted_out") or c.get("customer_class") == "business"]
+    created, altered = apply_changes(connection, customers, changes)
+    # Only at the change: a routine sync must not take away the offers that such customers still get.
+    unprofiled = [id_ for id_, name, value in altered if (name, value) in _UNPROFILED]
     forget_profiles(connection, unprofiled, keep_forecasts=True)
     return created
 
@@ -53,6 +56,6 @@ def forget_profiles(connection: Connection, customer_ids: Sequence[str], keep_fo
     """Deletes what was inferred about these customers."""
     for ids in batches(customer_ids):
         for table in complete_metadata()["records"].tables.values():
-            if table.info.get("profiling"):
+            if table.info.get("profiling") and not (keep_forecasts and table is issued_forecasts):
                 spared = [table.c.service != "load-forecast"] if keep_forecasts and "service" in table.c else []
                 connection.execute(delete(table).where(table.c.customer_id.in_(ids), *spared))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, bindparam, select
+from sqlalchemy import ColumnElement, Connection, RowMapping, Table, bindparam, false, or_, select
 
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_time
 from meterlens_shared.errors import NotEnoughData, NotFound
@@ -12,6 +12,7 @@ from meterlens_shared.schemas.records import Meter
 from meterlens_shared.store.changes import apply_changes
 from meterlens_shared.store.database import batches
 from meterlens_shared.store.handovers import apply_handovers
+from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.records import meters, tenures
 
 _latest = tenures.alias("latest")
@@ -26,6 +27,7 @@ _TENURES = (
 )
 _OF_CUSTOMER = _TENURES.where(tenures.c.customer_id == bindparam("id"))
 _OF_METER = _TENURES.where(meters.c.id == bindparam("id"))
+_TERMS_PER_GROUP = 100  # SQLite refuses a chain of 1,000 terms
 
 
 @dataclass(frozen=True)
@@ -104,11 +106,26 @@ def meter_tenures(connection: Connection, meter_id: str) -> list[Tenure]:
     return [_tenure(row) for row in connection.execute(_OF_METER, {"id": meter_id}).mappings()]
 
 
+def owned_during(table: Table, held: Sequence[Tenure]) -> ColumnElement[bool]:
+    """The rows of a table with `owned_at` that fall in these tenures."""
+    meter_id, time = table.c.meter_id, table.c[table.info["owned_at"]]
+
+    def during(tenure: Tenure) -> ColumnElement[bool]:
+        bounds = tenure.since_s, tenure.until_s
+        since, until = map(to_time, bounds) if isinstance(time.type, UtcTime) else bounds
+        return (meter_id == tenure.meter.id) & (time >= since) & (time < until)
+
+    if len(held) <= _TERMS_PER_GROUP:
+        return or_(false(), *map(during, held))
+    groups = batches(held, _TERMS_PER_GROUP)
+    return or_(*(meter_id.in_([t.meter.id for t in group]) & owned_during(table, group) for group in groups))
+
+
 def upsert_meters(connection: Connection, changes: Sequence[Mapping[str, Any]]) -> int:
     """Each change has `id` and any fields of `MeterChange`, already validated. Returns how many meters are new.
 
     The customers must exist. One meter's changes of customer come in order of time.
     """
-    created = apply_changes(connection, meters, changes)
+    created = apply_changes(connection, meters, changes).created
     apply_handovers(connection, [change for change in changes if "customer_id" in change])
     return created
