@@ -74,6 +74,18 @@ def test_an_alert_stays_with_the_customer_of_its_onset(desk, client):
     assert event_types(desk) == ["suspected", "confirmed"]
 
 
+def test_a_landlord_of_over_a_thousand_meters_can_be_listed_and_erased(platform):
+    add_home(platform, "other", "neighbour")
+    add_home(platform, "m0", "landlord")
+    with platform.records.write() as connection:
+        upsert_meters(connection, [{"id": f"m{number}", "customer_id": "landlord"} for number in range(1001)])
+    theirs, other = report(platform, "confirmed", meter_id="m999"), report(platform, "confirmed", meter_id="other")
+    with desk_client(platform) as client:
+        assert [alert["id"] for alert in listed(client, "/alerts", customer_id="landlord")] == [theirs]
+        erase_customer(platform, "landlord")
+        assert [alert["id"] for alert in listed(client, "/alerts")] == [other]
+
+
 def test_a_meter_without_a_customer_gives_its_own_address(desk, client):
     with desk.records.write() as connection:
         upsert_meters(connection, [{"id": "hall", "attributes": {"address": "Block 4, stairwell"}}])
@@ -115,6 +127,7 @@ def test_bad_requests_change_nothing(platform):
             ("GET", "/alerts/nothing", None, 404, "not_found"),
             ("GET", "/alerts?cursor=WzFd", None, 422, "invalid_input"),
             ("GET", "/alerts?state=open", None, 422, "invalid_input"),
+            ("GET", "/alerts?status=confirmed", None, 422, "invalid_input"),
             ("PUT", f"{alert}/verdict", {"verdict": "no"}, 422, "invalid_input"),
             ("POST", f"{alert}/close", None, 409, "conflict"),
             ("PUT", "/meters/nothing/exemption", {"reason": "Shed"}, 404, "not_found"),

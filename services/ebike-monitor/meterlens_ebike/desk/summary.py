@@ -4,13 +4,12 @@ from sqlalchemy import Connection, func, select
 
 from meterlens_ebike.desk.alert_rows import BRIEF_COLUMNS, nameless, with_addresses
 from meterlens_ebike.desk.silence import save_heard, watched_meters
-from meterlens_ebike.desk.triage import within
 from meterlens_shared.errors import NoModel, NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.alerts import OPEN_STATES, AlertsSummary, WatchedMeter
 from meterlens_shared.schemas.common import ModelRef, SkippedMeter, is_stale
 from meterlens_shared.store.customers import get_customer
-from meterlens_shared.store.meters import Tenure, customer_tenures
+from meterlens_shared.store.meters import Tenure, customer_tenures, owned_during
 from meterlens_shared.store.tables.alerts import alerts
 from meterlens_shared.store.tables.records import meters
 
@@ -31,7 +30,8 @@ def customer_summary(platform: Platform, customer_id: str) -> AlertsSummary:
             watched = _watched(connection, tenures, meter_ids)
 
     counts = func.count().over().label("total"), func.count().filter(_IS_OPEN).over().label("open")
-    query = select(*BRIEF_COLUMNS, *counts).where(within(tenures)).order_by(_IS_OPEN.desc(), alerts.c.onset.desc())
+    query = select(*BRIEF_COLUMNS, *counts).where(owned_during(alerts, tenures))
+    query = query.order_by(_IS_OPEN.desc(), alerts.c.onset.desc())
     with platform.records.read() as connection:
         rows = connection.execute(query.limit(ALERTS_SHOWN)).mappings().all()
         found = with_addresses(connection, [nameless(row) for row in rows])

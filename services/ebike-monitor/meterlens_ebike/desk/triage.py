@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, false, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, select, tuple_
 
 from meterlens_ebike.desk.alert_rows import BRIEF_COLUMNS, alert_row, as_details
 from meterlens_ebike.desk.changes import changing
-from meterlens_shared.clock import to_time
 from meterlens_shared.errors import Conflict
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.alerts import OPEN_STATES, AlertDetail, AlertState, VerdictRequest
-from meterlens_shared.store.meters import Tenure, customer_tenures
+from meterlens_shared.store.meters import customer_tenures, owned_during
 from meterlens_shared.store.tables.alerts import alerts
 
 
@@ -26,23 +25,12 @@ class AlertFilter:
     until: datetime | None = None
 
 
-def within(tenures: list[Tenure]) -> ColumnElement[bool]:
-    """The alerts that began in these tenures."""
-    spans = (
-        (alerts.c.meter_id == tenure.meter.id)
-        & (alerts.c.onset >= to_time(tenure.since_s))
-        & (alerts.c.onset < to_time(tenure.until_s))
-        for tenure in tenures
-    )
-    return or_(false(), *spans)
-
-
 def _conditions(connection: Connection, wanted: AlertFilter) -> list[ColumnElement[bool]]:
     conditions = []
     if wanted.meter_id is not None:
         conditions.append(alerts.c.meter_id == wanted.meter_id)
     if wanted.customer_id is not None:
-        conditions.append(within(customer_tenures(connection, wanted.customer_id)))
+        conditions.append(owned_during(alerts, customer_tenures(connection, wanted.customer_id)))
     if wanted.states:
         conditions.append(alerts.c.state.in_(set(wanted.states)))
     if wanted.since is not None:
