@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sqlalchemy import func, insert, select, update
 
-from meterlens_gateway.receipts import expire_receipts
+from meterlens_gateway.erasure import erase_customer
+from meterlens_gateway.receipts import WITHHELD, expire_receipts
 from meterlens_shared.clock import now
 from meterlens_shared.formats.words import fold
 from meterlens_shared.formats.written_time import read_written
@@ -99,6 +100,33 @@ def test_a_receipt_loses_its_rows_after_30_days(gateway, each_platform):
     expire_receipts(each_platform)
     rejected = [each_platform.jobs.get(job.id).result["rejected"] for job in imports]
     assert [(each["count"], len(each["items"])) for each in rejected] == [(1, 0), (1, 1)]
+
+
+@pytest.mark.parametrize("customer_id", ["ann", "O'Brien \\ Sons", "a" * 70], ids=["plain", "escaped", "cut short"])
+def test_erasure_reaches_warnings_and_errors_that_quote_the_customer(gateway, each_platform, customer_id):
+    def imported(options, *ids):
+        file = "\n".join(["customer_id,retired", *(f"{id_},yes" for id_ in ids)])
+        return run_job(each_platform, gateway.post(f"/v1/imports?kind=labels{options}", content=file))
+
+    failed, other = (imported("&create_missing=false", id_) for id_ in (customer_id, "somebody else"))
+    warned = imported("", customer_id, f"{customer_id}.")
+    assert customer_id[:7] in failed.error.detail
+    assert customer_id[:7] in warned.result["warnings"][0]
+
+    erase_customer(each_platform, customer_id)
+    failed, kept, warned = (each_platform.jobs.get(job.id) for job in (failed, other, warned))
+    assert (failed.error.code, failed.error.detail, kept) == ("invalid_input", WITHHELD, other)
+    assert (warned.result["warnings"], warned.result["rows"]) == ([], 2)
+
+
+def test_a_failed_import_loses_its_reason_after_30_days(gateway, each_platform):
+    reply = gateway.post("/v1/imports?kind=labels&create_missing=false", content="customer_id,retired\nann,yes")
+    job = run_job(each_platform, reply)
+    for days, detail in ((29, job.error.detail), (31, WITHHELD)):
+        with each_platform.records.write() as connection:
+            connection.execute(update(jobs).values(ended_at=now() - timedelta(days=days)))
+        expire_receipts(each_platform)
+        assert each_platform.jobs.get(job.id).error.detail == detail
 
 
 def test_a_worker_remembers_no_cell_of_a_file(gateway, each_platform):
