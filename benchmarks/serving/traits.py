@@ -29,14 +29,13 @@ from meterlens_shared.platform import Platform
 from meterlens_shared.settings import Settings
 from meterlens_shared.store.migrate import migrate
 from meterlens_traits.inferences import histories
-from meterlens_traits.service import CACHED_ANSWERS, MODELS
+from meterlens_traits.service import MODELS
 from tests.support.in_process import INTERNAL_SECRET, as_caller
 from tests.support.servers import redis_server
 from tests.traits.homes import put_home
 
 ROUNDS, CONNECTIONS = 3, (32, 1)
-# Going round more customers than the cache holds never finds an answer in it.
-CUSTOMERS, REPEATED = CACHED_ANSWERS + 100, 50
+CUSTOMERS = 2000
 BLOCKS = 4
 JSON = {"Content-Type": "application/json"}
 PEER_CODE = Path(__file__).parent / "peer_services"
@@ -48,10 +47,10 @@ class Contender:
     meters: list[Callable[[], float]]
     read: Callable[[dict], list[float]]
 
-    def per_cpu_second(self, calls: list[Call], connections: int) -> float:
+    def per_cpu_second(self, connections: int) -> float:
         before = sum(meter() for meter in self.meters)
-        asyncio.run(send_all(calls, connections))
-        return len(calls) / (sum(meter() for meter in self.meters) - before)
+        asyncio.run(send_all(self.calls, connections))
+        return len(self.calls) / (sum(meter() for meter in self.meters) - before)
 
 
 def train(platform: Platform, data: HomeSet, fitted: Path) -> dict[str, list[float]]:
@@ -70,7 +69,9 @@ def train(platform: Platform, data: HomeSet, fitted: Path) -> dict[str, list[flo
     return {name: model.encoder.encode(home).row.round(4).tolist() for name, home in whole[:CUSTOMERS]}
 
 
-def meterlens(stack: ExitStack, platform: Platform, customer_ids: list[str]) -> tuple[Contender, Contender]:
+def meterlens(
+    stack: ExitStack, platform: Platform, customer_ids: list[str], cached: bool
+) -> tuple[Contender, Contender]:
     """The service alone, and behind the gateway with an ordinary key. Both are charged for Redis."""
     ports, folder, admin_key = free_ports(2), platform.settings.data_dir, secrets.token_urlsafe(24)
     settings = {
@@ -80,6 +81,7 @@ def meterlens(stack: ExitStack, platform: Platform, customer_ids: list[str]) -> 
         "ADMIN_KEY": admin_key,
         "SERVICE_URLS": json.dumps({"traits": f"http://127.0.0.1:{ports[0]}"}),
     }
+    settings |= {} if cached else {"ANSWER_CACHE_MIB": "0"}
     env = {f"METERLENS_{name}": value for name, value in settings.items()}
     service, gateway = (
         stack.enter_context(
@@ -134,19 +136,12 @@ def bentoml(stack: ExitStack, venv: Path, folder: Path, env: dict[str, str], row
     return Contender(calls, [server.cpu_s], list)
 
 
-def race(contenders: dict[str, tuple[Contender, bool]], connections: int) -> dict[str, list[float]]:
-    """Each contender's rate in each round. Those marked True go round a few customers, so that caches serve them."""
-    answers = [contender.read(contender.calls[-1].json()) for contender, _ in contenders.values()]
+def race(contenders: dict[str, Contender], connections: int) -> dict[str, list[float]]:
+    """Each contender's rate in each round, after a round that warms it up and fills any cache."""
+    answers = [contender.read(contender.calls[-1].json()) for contender in contenders.values()]
     np.testing.assert_allclose(answers, [answers[0]] * len(answers), atol=1e-3)
-    rates: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, (contender, repeats) in contenders.items():
-            few = contender.calls[-REPEATED:]
-            asyncio.run(send_all(few, connections))
-            rates[name].append(
-                contender.per_cpu_second(few * (CUSTOMERS // REPEATED) if repeats else contender.calls, connections)
-            )
-    return rates
+    rounds = [{name: each.per_cpu_second(connections) for name, each in contenders.items()} for _ in range(1 + ROUNDS)]
+    return {name: [rates[name] for rates in rounds[1:]] for name in contenders}
 
 
 def main(data: Path, mlserver_venv: Path, bentoml_venv: Path) -> None:
@@ -157,15 +152,16 @@ def main(data: Path, mlserver_venv: Path, bentoml_venv: Path) -> None:
         by_customer = train(platform, read_set(data, "london"), folder / "fitted.npz")
         env = {"FITTED_MODEL": str(folder / "fitted.npz"), "PYTHONPATH": str(PEER_CODE), "OPENBLAS_NUM_THREADS": "1"}
         peer, lean = (folder, env, list(by_customer.values())), {"parallel_workers": 0, "debug": False}
-        service, gateway = meterlens(stack, platform, list(by_customer))
+        service, gateway = meterlens(stack, platform, list(by_customer), cached=False)
+        cached_service, cached_gateway = meterlens(stack, platform, list(by_customer), cached=True)
         contenders = {
-            "MLServer": (mlserver(stack, mlserver_venv, *peer), False),
-            "MLServer, tuned": (mlserver(stack, mlserver_venv, *peer, **lean), False),
-            "Traits service": (service, False),
-            "Traits service, cached": (service, True),
-            "BentoML": (bentoml(stack, bentoml_venv, *peer), False),
-            "Gateway and service": (gateway, False),
-            "Gateway and service, cached": (gateway, True),
+            "MLServer": mlserver(stack, mlserver_venv, *peer),
+            "MLServer, tuned": mlserver(stack, mlserver_venv, *peer, **lean),
+            "Traits service": service,
+            "Traits service, cached": cached_service,
+            "BentoML": bentoml(stack, bentoml_venv, *peer),
+            "Gateway and service": gateway,
+            "Gateway and service, cached": cached_gateway,
         }
         for connections in CONNECTIONS:
             report(race(contenders, connections), connections)

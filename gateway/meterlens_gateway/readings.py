@@ -8,8 +8,7 @@ import orjson
 from fastapi import Response
 
 from meterlens_gateway.reading_rows import Row, reading_rows
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_seconds
-from meterlens_shared.errors import InvalidInput
+from meterlens_shared.clock import to_seconds
 from meterlens_shared.local_time import Step
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Id, Page
@@ -19,6 +18,7 @@ from meterlens_shared.store.meters import Tenure, customer_tenures, get_meter, r
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform
 from meterlens_shared.web.routing import (
     ALSO_CSV,
+    METER_STRIDE,
     Cursor,
     Format,
     From,
@@ -28,12 +28,10 @@ from meterlens_shared.web.routing import (
     csv_response,
     encode_cursor,
     number_cursor,
+    period_s,
 )
 
 router = api_router("/v1", "Records")
-
-# A cursor is one number: which tenure, then the time within it.
-TENURE_STRIDE = 10**10
 
 
 @router.get("/meters/{meter_id}/readings", response_model=Page[Reading], responses=ALSO_CSV)
@@ -82,14 +80,12 @@ def _rows(
     cursor: str | None,
 ) -> Iterator[tuple[int, Row]]:
     """Each row with its position. What can be refused is refused here, before a reply begins."""
-    if since and to and since >= to:
-        raise InvalidInput("`from` must be before `to`.")
+    since_s, until_s = period_s(since, to)
     for tenure in tenures if step else []:
         require_timezone(tenure.meter)
-    since_s, until_s = to_seconds(since) if since else BEGINNING_S, to_seconds(to) if to else FOREVER_S
-    first, resume_s = divmod(number_cursor(cursor) or 0, TENURE_STRIDE)
+    first, resume_s = divmod(number_cursor(cursor) or 0, METER_STRIDE)
     return (
-        (number * TENURE_STRIDE + to_seconds(row["start"]), row)
+        (number * METER_STRIDE + to_seconds(row["start"]), row)
         for number, tenure in enumerate(tenures[first:], first)
         for row in reading_rows(platform, tenure, max(since_s, resume_s if number == first else 0), until_s, step)
     )

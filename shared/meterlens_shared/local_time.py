@@ -105,3 +105,8 @@ def day_grid(intervals: Intervals, timezone: str, slot_s: int = 1800) -> tuple[n
     counts = np.bincount(cells, minlength=size)
     grid = np.bincount(cells, binned.kwh[full], size) / np.where(counts > 0, counts, np.nan)
     return np.arange(first_day, last_day + 1).astype("datetime64[D]"), grid.reshape(-1, slots)
+
+
+def weekday_of(days: np.ndarray) -> np.ndarray:
+    """0 for Monday, of days since 1 January 1970, which was a Thursday."""
+    return (days + 3) % 7

@@ -4,10 +4,11 @@ from redis import Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from meterlens_shared.answer_cache import AnswerCache
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.job_queue import JobQueue
 from meterlens_shared.registry import Registry
-from meterlens_shared.settings import Settings
+from meterlens_shared.settings import MIB, Settings
 from meterlens_shared.store.database import open_databases
 
 REDIS_TIMEOUT_S = 5
@@ -32,6 +33,7 @@ class Platform:
             retry=Retry(NoBackoff(), 0),
         )
         self.registry = Registry(self.redis)
+        self.answers = AnswerCache(settings.answer_cache_mib * MIB)
         self.jobs = JobQueue(self.records, self.redis, settings)
 
     def close(self) -> None:

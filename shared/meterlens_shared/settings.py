@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     rate_limit_per_minute: int = Field(120_000, gt=0)
     meter_rate_limit_per_minute: int = Field(6_000, gt=0)
     max_requests_in_flight: int = Field(256, gt=0)
+    answer_cache_mib: int = Field(32, ge=0)
     max_upload_bytes: int = Field(16 * GIB, gt=0)
 
     worker_processes: int = Field(2, gt=0)

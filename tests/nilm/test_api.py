@@ -6,9 +6,9 @@ import pytest
 
 from meterlens_nilm import service, stored
 from meterlens_nilm.appliances import PAPER_APPLIANCES
-from meterlens_nilm.cache import AnswerCache
 from meterlens_nilm.model import Card
 from meterlens_nilm.reliability import reliabilities
+from meterlens_shared.answer_cache import AnswerCache
 from tests.nilm.household import DAY, START, START_S, add_meter, add_power, change_customer, household
 from tests.support.in_process import as_caller, assert_problem
 
@@ -114,11 +114,11 @@ def test_runs_have_their_start_length_and_energy(client, mains_w):
     assert [run["kwh"] for run in boils] == pytest.approx([KETTLE_KWH] * 18, rel=0.05)
 
 
-def test_pages_and_pieces_change_nothing(client, mains_w, monkeypatch):
+def test_pages_and_pieces_change_nothing(platform, client, mains_w, monkeypatch):
     def answers():
         return every_item(client, "meters/m/breakdown", step="hour"), every_item(client, "customers/c/runs")
 
-    monkeypatch.setattr(service, "_ANSWERS", AnswerCache(0))
+    monkeypatch.setattr(platform, "answers", AnswerCache(0))
     whole = answers()
     # Both cuts fall inside the kettle's run at 14:00.
     monkeypatch.setattr(stored, "_READ_S", 14 * 3600 + 60)

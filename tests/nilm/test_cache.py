@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from meterlens_nilm import service
-from meterlens_nilm.cache import AnswerCache
 from meterlens_nilm.model import shipped_path
 from meterlens_shared.model_archive import unpack_model
 from meterlens_shared.series import DAY_S, Intervals
@@ -120,15 +119,3 @@ def test_data_that_arrives_during_a_request_is_gone_once_erased(platform, client
         assert kwh(client, "customers/c/summary") == pytest.approx(2 * DAY_KWH)
     erase(platform, "second", START_S, START_S + DAY_S)
     assert kwh(client, "customers/c/summary") == pytest.approx(DAY_KWH)
-
-
-def test_the_least_recently_used_answers_make_room():
-    cache, answer = AnswerCache(35_000), bytes(10_000)
-    for key in "aabc":
-        cache.put(key, answer)
-    assert cache.get("a") == answer
-    cache.put("d", answer)
-    cache.put("too large", 4 * answer)
-    assert [key for key in (*"abcd", "too large") if cache.get(key)] == ["a", "c", "d"]
-    cache.put("e", 2 * answer)
-    assert [key for key in "acde" if cache.get(key)] == ["d", "e"]

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from meterlens_shared.local_time import utc_offsets
+from meterlens_shared.local_time import utc_offsets, weekday_of
 from meterlens_shared.series import DAY_S, HOUR_S
 
 TIMEZONE, COUNTRY, SITE = "Europe/London", "GB", "synthetic-town"
@@ -73,7 +73,7 @@ def meters(homes: Homes) -> pl.DataFrame:
 def readings(homes: Homes, since_s: int, until_s: int, rng: np.random.Generator) -> pl.DataFrame:
     times, count = np.arange(since_s, until_s, STEP_S), len(homes.ids)
     day, second = np.divmod(times + utc_offsets(times, TIMEZONE), DAY_S)
-    hour, is_weekend = second / HOUR_S, (day + 3) % 7 >= 5
+    hour, is_weekend = second / HOUR_S, weekday_of(day) >= 5
     has = {name: values[:, None] for name, values in homes.traits.items()}
     size, habit = homes.floor_area_m2[:, None] / 80, rng.normal(0, 0.8, (count, 1))
 

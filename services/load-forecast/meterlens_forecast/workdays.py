@@ -10,6 +10,8 @@ from importlib.resources import files
 import holidays
 import numpy as np
 
+from meterlens_shared.local_time import weekday_of
+
 # Official days off on which the US buildings of the training set stayed open.
 MINOR_US_HOLIDAYS = ("Columbus", "Indigenous", "Veterans", "Washington", "President", "Lincoln", "Anthony", "Election")
 SPRING_FESTIVAL_COUNTRIES = frozenset({"CN", "HK", "MO", "TW", "VN"})
@@ -46,10 +48,6 @@ class Calendar:
     def month(self) -> np.ndarray:
         """Months since January 1970."""
         return self.day.astype("datetime64[D]").astype("datetime64[M]").astype(int)
-
-
-def weekday_of(day: np.ndarray) -> np.ndarray:
-    return (day + 3) % 7
 
 
 def day_number(day: date) -> int:

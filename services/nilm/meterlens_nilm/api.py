@@ -8,8 +8,6 @@ from fastapi import Depends, FastAPI, Query, Response
 from meterlens_nilm import service
 from meterlens_nilm.series_service import disaggregate_series
 from meterlens_nilm.subjects import MODELS, household_tenures, present_tenure
-from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_seconds
-from meterlens_shared.errors import InvalidInput
 from meterlens_shared.local_time import Step
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Id
@@ -28,16 +26,13 @@ from meterlens_shared.settings import MIB
 from meterlens_shared.training import submit_training
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform, WritesModels
 from meterlens_shared.web.app import service_app
-from meterlens_shared.web.routing import Cursor, From, To, api_router, number_cursor
+from meterlens_shared.web.routing import Cursor, From, To, api_router, number_cursor, period_s
 
 router = api_router("/v1/nilm", "Appliances")
 
 
 async def _period(since: From = None, to: To = None, cursor: Cursor = None) -> service.Period:
-    since_s, until_s = to_seconds(since) if since else BEGINNING_S, to_seconds(to) if to else FOREVER_S
-    if since_s >= until_s:
-        raise InvalidInput("`from` must be before `to`.")
-    return service.Period(since_s, until_s, number_cursor(cursor) or 0)
+    return service.Period(*period_s(since, to), number_cursor(cursor) or 0)
 
 
 InPeriod = Annotated[service.Period, Depends(_period)]

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from meterlens_nilm.cache import AnswerCache
 from meterlens_nilm.stored import ApplianceSource, Source
 from meterlens_nilm.subjects import Subject, estimates, fingerprint, household_tenures, subject_of
 from meterlens_shared.clock import to_time
@@ -24,19 +23,14 @@ from meterlens_shared.schemas.nilm import (
     EnergyShare,
 )
 from meterlens_shared.series import DAY_S, HOUR_S
-from meterlens_shared.settings import MIB
 from meterlens_shared.store.meters import Tenure, require_timezone
-from meterlens_shared.web.routing import encode_cursor
+from meterlens_shared.web.routing import METER_STRIDE, encode_cursor
 
 Row = TypeVar("Row")
 
 # A page is a stretch of time, which bounds both its work and its rows.
 _PAGE_S = {"hour": 31 * DAY_S, "day": 366 * DAY_S, "month": 366 * DAY_S, "runs": 92 * DAY_S}
 _SUMMARY_S = {"appliances": 7 * DAY_S, "categories": 28 * DAY_S}
-# A cursor is one number: which of the meters, then the time within it.
-_METER_STRIDE = 10**10
-
-_ANSWERS = AnswerCache(32 * MIB)
 
 
 @dataclass(frozen=True)
@@ -50,11 +44,11 @@ def _cached(compute: Callable[..., Schema], platform: Platform, subject: Subject
     """`compute(platform, subject, *query)` as JSON. Consent is checked before, as the subject's tenures are read."""
     versions = fingerprint(platform, subject)
     key = repr((compute.__name__, query, versions))
-    if (answer := _ANSWERS.get(key)) is None:
+    if (answer := platform.answers.get(key)) is None:
         answer = compute(platform, subject, *query).model_dump_json().encode()
         # Data that arrived meanwhile may be in the answer, and erasing it would bring this key back.
         if fingerprint(platform, subject) == versions:
-            _ANSWERS.put(key, answer)
+            platform.answers.put(key, answer)
     return answer
 
 
@@ -126,7 +120,7 @@ def _first_page(
     sources: Sequence[Source], period: Period, page: Callable[[Any, int, int], tuple[list[Row], int]]
 ) -> tuple[list[Row], str | None]:
     """The first page from the cursor on that has rows. `page` gives a stretch's rows and where that stretch ends."""
-    first, resume_s = divmod(period.cursor, _METER_STRIDE)
+    first, resume_s = divmod(period.cursor, METER_STRIDE)
     for number, source in enumerate(sources[first:], first):
         since_s = max(period.since_s, source.first_s, resume_s if number == first else 0)
         until_s = min(period.until_s, source.last_s)
@@ -134,7 +128,7 @@ def _first_page(
             rows, since_s = page(source, since_s, until_s)
             if rows:
                 more = since_s < until_s or number + 1 < len(sources)
-                return rows, encode_cursor(number * _METER_STRIDE + since_s) if more else None
+                return rows, encode_cursor(number * METER_STRIDE + since_s) if more else None
     return [], None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meterlens_shared.local_time import utc_offsets
+from meterlens_shared.local_time import utc_offsets, weekday_of
 from meterlens_shared.series import DAY_S, HOUR_S, Intervals
 
 MIN_DAYS = 7
@@ -17,7 +17,7 @@ def _hourly_kw(readings: Intervals, timezone: str | None) -> np.ndarray:
         return np.full(48, np.nan)
     fine = readings[readings.end - readings.start <= HOUR_S]
     days, seconds = np.divmod(fine.start + utc_offsets(fine.start, timezone), DAY_S)
-    slot = ((days + 3) % 7 >= 5) * 24 + seconds // HOUR_S  # 1 January 1970 was a Thursday
+    slot = (weekday_of(days) >= 5) * 24 + seconds // HOUR_S
     hours = np.bincount(slot, fine.end - fine.start, 48) / HOUR_S
     return np.bincount(slot, fine.kwh, 48) / np.where(hours > 0, hours, np.nan)
 

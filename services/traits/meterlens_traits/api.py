@@ -91,5 +91,5 @@ def train_traits(caller: WritesModels, platform: UsesPlatform, request: TraitsTr
 
 def create_app(platform: Platform) -> FastAPI:
     app = service_app(platform, service.MODELS, [router])
-    app.state.traits = Batcher(partial(service.customers_traits, platform, service.Cache()))
+    app.state.traits = Batcher(partial(service.customers_traits, platform))
     return app

@@ -1,7 +1,5 @@
 """What the traits service answers."""
 
-from collections import OrderedDict
-
 import numpy as np
 
 from meterlens_shared.audience import Candidates
@@ -21,15 +19,10 @@ from meterlens_traits.season_references import period
 
 MODELS = Models("traits", load_model, metric="mean_auc", higher_is_better=True)
 
-CACHED_ANSWERS = 2048
 MOST_INFERRED_IN_A_REQUEST = 1000
 
 
-# By customer, oldest first: what the answer depended on, and the answer. So a correction never meets an old one.
-Cache = OrderedDict[str, tuple[object, bytes]]
-
-
-def customers_traits(platform: Platform, cache: Cache, customer_ids: list[str]) -> dict[str, bytes | Exception]:
+def customers_traits(platform: Platform, customer_ids: list[str]) -> dict[str, bytes | Exception]:
     """Each customer's `TraitsSummary` as JSON, or why there are none."""
     with platform.records.read() as records:
         households, refusals = get_households(platform, records, customer_ids)
@@ -40,17 +33,13 @@ def customers_traits(platform: Platform, cache: Cache, customer_ids: list[str]) 
     except NoModel as error:
         return dict.fromkeys(customer_ids, error) | results
 
-    bases = {one.id: (one, answers[one.id], live.ref.version, now) for one in households}
-    for customer_id, basis in bases.items():
-        if (cached := cache.pop(customer_id, None)) and cached[0] == basis:
-            results[customer_id] = cached[1]
+    keys = {one.id: repr((one, answers[one.id], live.record.sha256, live.ref.version, now)) for one in households}
+    results |= {id_: cached for id_, key in keys.items() if (cached := platform.answers.get(key))}
     missed = [one for one in households if one.id not in results]
     for one, inference in zip(missed, infer(platform, live, missed), strict=True):
-        results[one.id] = summarise(live, one.id, inference, answers[one.id])
-
-    cache.update({id_: (bases[id_], found) for id_, found in results.items() if isinstance(found, bytes)})
-    while len(cache) > CACHED_ANSWERS:
-        cache.popitem(last=False)
+        results[one.id] = summary = summarise(live, one.id, inference, answers[one.id])
+        if isinstance(summary, bytes):
+            platform.answers.put(keys[one.id], summary)
     return results
 
 

@@ -1,9 +1,10 @@
 """The traits service's jobs."""
 
 import hashlib
+from contextlib import suppress
 from typing import Any
 
-from meterlens_shared.errors import NotEnoughData, TooLarge
+from meterlens_shared.errors import NotEnoughData, RateLimited, TooLarge
 from meterlens_shared.fleet import BatchFleet, Rows, fleet_jobs
 from meterlens_shared.job_runner import RunningJob
 from meterlens_shared.platform import Platform
@@ -19,7 +20,7 @@ from meterlens_traits.fitting import Solve, Survey, fit_model, validate
 from meterlens_traits.households import get_households, sample_households
 from meterlens_traits.inferences import catch_up, histories
 from meterlens_traits.model import FEATURE_SETS, TraitModel, save_model
-from meterlens_traits.service import MODELS, Cache, customers_traits
+from meterlens_traits.service import MODELS, customers_traits
 
 MOST_LABELLED, MOST_PEERS = 20_000, 5000  # These bound a training's memory.
 MOST_INFERRED_IN_A_TRAINING = 10_000
@@ -91,7 +92,9 @@ def _train_and_infer(job: RunningJob) -> Any:
     """Audiences and the recommender read stored inferences, so a new live model brings them up to date."""
     outcome = _MODEL_JOBS["train"](job)
     if isinstance(outcome, TrainingOutcome) and outcome.promoted:
-        catch_up(job.platform, MODELS.live(job.platform), MOST_INFERRED_IN_A_TRAINING, job.row["key_id"])
+        # With the queue full the model is live all the same, and the next audience asks for the run.
+        with suppress(RateLimited):
+            catch_up(job.platform, MODELS.live(job.platform), MOST_INFERRED_IN_A_TRAINING, job.row["key_id"])
     return outcome
 
 
@@ -104,7 +107,7 @@ def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str 
 
 
 def _rows(platform: Platform, customer_ids: list[str]) -> dict[str, Rows | Exception]:
-    answers = customers_traits(platform, Cache(), customer_ids)
+    answers = customers_traits(platform, customer_ids)
     return {id_: answer if isinstance(answer, Exception) else _flat(answer) for id_, answer in answers.items()}
 
 

@@ -5,6 +5,7 @@ import binascii
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query, params
@@ -14,12 +15,15 @@ from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
-from meterlens_shared.errors import BadCursor
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_seconds
+from meterlens_shared.errors import BadCursor, InvalidInput
 from meterlens_shared.schemas.common import Time
 from meterlens_shared.spreadsheet import csv_chunks
 from meterlens_shared.web.spelling import refuse_misspelt
 
 Row = TypeVar("Row")
+
+METER_STRIDE = 10**10  # a cursor into several meters' series is one number: which of them, then the time within it
 
 Cursor = Annotated[str | None, Query(max_length=2000, description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=10_000, description="Rows in a page, at most.")]
@@ -59,6 +63,14 @@ class _Route(APIRoute):
 def api_router(prefix: str, tag: str) -> APIRouter:
     """An operation's id is its function's name, which must be unique across the whole API."""
     return APIRouter(prefix=prefix, tags=[tag], route_class=_Route, generate_unique_id_function=lambda r: r.name)
+
+
+def period_s(since: datetime | None, to: datetime | None) -> tuple[int, int]:
+    """`from` and `to` in seconds. Either may be open."""
+    since_s, until_s = to_seconds(since) if since else BEGINNING_S, to_seconds(to) if to else FOREVER_S
+    if since_s >= until_s:
+        raise InvalidInput("`from` must be before `to`.")
+    return since_s, until_s
 
 
 def encode_cursor(position: str | int) -> str:
