@@ -124,3 +124,21 @@ def test_green_button_in_other_encodings(encoding):
 def test_gas_is_refused_even_in_watt_hours():
     with pytest.raises(InvalidInput, match="gas"):
         read(feed(usage_point(1, kind=1), meter_reading(1, 1, [500])))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        '{"timestamp": {"0": 1735689600000, "1": 1735691400000}, "kwh": {"0": 0.5, "1": 0.25}}',
+        '{"kwh": {"1735689600000": 0.5, "1735691400000": 0.25}}',
+    ],
+    ids=["numbered rows", "indexed by time"],
+)
+def test_json_as_pandas_writes_it(gateway, document):
+    receipt = gateway.send("readings", document, meter_id="m", timezone="UTC")
+    assert (receipt["import_kwh"], receipt["first_start"]) == (0.75, "2025-01-01T00:00:00Z")
+
+
+def test_json_columns_of_unequal_length_are_named(gateway):
+    document = '{"timestamp": ["2025-01-01T00:00Z", "2025-01-01T00:30Z"], "kwh": [0.5]}'
+    assert "kwh has 1" in gateway.refusal("readings", document, meter_id="m").detail

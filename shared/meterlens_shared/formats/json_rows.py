@@ -41,7 +41,11 @@ def _split(record: dict[str, Any], depth: int, prefix: str = "") -> tuple[Row, d
                 columns[name] = value
         else:
             fields[prefix + name] = value if value is None or isinstance(value, str) else str(value)
-    if not lists and len(columns) > 1 and len(set(map(len, columns.values()))) == 1:
+    lengths = set(map(len, columns.values()))
+    if not (depth or lists) and len(lengths) > 1:
+        sizes = [f"{name} has {len(cells)}" for name, cells in columns.items()]
+        raise InvalidInput(f"The JSON's lists differ in length: {listed(sizes)}. Give each a value for every row.")
+    if not lists and len(columns) > 1 and len(lengths) == 1:
         lists["columns"] = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     return fields, lists
 
@@ -68,6 +72,19 @@ def _rows(node: Any, outer: Row, depth: int) -> Iterator[Row]:
     else:
         for item in node:
             yield from _rows(item, outer, depth + 1)
+
+
+def _as_records(document: Any) -> Any:
+    """pandas writes a table as an object for each column, keyed by row number, or by time in milliseconds."""
+    columns = list(document.values()) if isinstance(document, dict) else []
+    if not columns or not all(isinstance(cells, dict) and cells.keys() == columns[0].keys() for cells in columns):
+        return document
+    if not columns[0] or not all(label.isdigit() for label in columns[0]):
+        return document
+    return [
+        ({"timestamp": label} if len(label) >= 12 else {}) | {name: cells[label] for name, cells in document.items()}
+        for label in columns[0]
+    ]
 
 
 def _broken(error: orjson.JSONDecodeError, line: int) -> InvalidInput:
@@ -97,7 +114,7 @@ def read_json(path: Path, encoding: str, part: str | None) -> Grid:
         raise TooLarge("The JSON has too many objects and values. Send it in parts, or as CSV or Parquet.")
     columns: dict[str, list[str | None]] = {}
     size = 0
-    for count, row in enumerate(_rows(_parsed(text), {}, 0)):
+    for count, row in enumerate(_rows(_as_records(_parsed(text)), {}, 0)):
         if not row.keys() <= columns.keys():
             check_width(len(columns.keys() | row.keys()))
             columns |= {name: [None] * count for name in row if name not in columns}
