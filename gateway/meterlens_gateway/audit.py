@@ -8,11 +8,12 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import insert, select
 from sqlalchemy.exc import SQLAlchemyError
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meterlens_shared.clock import now
-from meterlens_shared.errors import MeterlensError, Unavailable
-from meterlens_shared.failures import as_problem
+from meterlens_shared.errors import Unavailable
+from meterlens_shared.failures import as_problem, status_of
 from meterlens_shared.logs import request_id
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.audit import AuditEntry, Subject
@@ -87,8 +88,10 @@ class Audit:
 
         try:
             await self.app(scope, receive, send_noted)
-        except MeterlensError as error:
-            self.trail.note(scope, as_problem(error).status)
+        except ClientDisconnect:
+            raise
+        except Exception as error:
+            self.trail.note(scope, status_of(error))
             raise
 
     def _write_now(self) -> None:

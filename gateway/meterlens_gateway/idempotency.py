@@ -16,8 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meterlens_shared.clock import now
 from meterlens_shared.effects import MAY_HAVE_ACTED_HEADER, Effects, note_effect
-from meterlens_shared.errors import Conflict, InvalidInput, MeterlensError
-from meterlens_shared.failures import as_problem
+from meterlens_shared.errors import Conflict, InvalidInput
+from meterlens_shared.failures import as_problem, status_of
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.operations import idempotent_requests as requests
@@ -102,7 +102,7 @@ class _Attempt:
         try:
             await app(self.scope, self.receive, hold)
         except Exception as error:
-            if not effects.may_have_acted or (isinstance(error, MeterlensError) and as_problem(error).status < 500):
+            if not effects.may_have_acted or status_of(error) < 500:
                 await _settle(self._free)
             raise
         if (status := messages[0]["status"]) < 400:

@@ -55,12 +55,15 @@ def _named(error: Exception) -> Exception:
     return error
 
 
+def status_of(error: Exception) -> int:
+    return next((STATUS[kind] for kind in type(_named(error)).__mro__ if kind in STATUS), 500)
+
+
 def as_problem(error: Exception) -> Problem:
     named = _named(error)
     if named is not error:
         log.warning(str(named), exc_info=error)
-    status = next((STATUS[kind] for kind in type(named).__mro__ if kind in STATUS), None)
-    if status and isinstance(named, errors.MeterlensError):
+    if (status := status_of(named)) != 500 and isinstance(named, errors.MeterlensError):
         return problem(status, named.code, str(named), **named.facts)
     log.error("Unexpected error", exc_info=error)
     return problem(500, "internal_error", "Meterlens met an error of its own. The log has it under this request's id.")

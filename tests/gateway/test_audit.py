@@ -1,4 +1,7 @@
+from unittest.mock import Mock
+
 import pytest
+import redis
 
 from meterlens_gateway.audit import subject_of
 
@@ -32,3 +35,11 @@ def test_reads_changes_and_refusals_are_logged_with_their_key(gateway, key_with)
         ("admin", "PUT", 200),
     ]
     assert gateway.get("/v1/audit", params={"subject": "key"}).json()["items"][0]["subject_id"] == reader_id
+
+
+def test_a_change_that_fails_midway_is_logged(gateway, each_platform, monkeypatch):
+    gateway.put("/v1/meters/m", json={"timezone": "UTC"})
+    monkeypatch.setattr(each_platform.redis, "delete", Mock(side_effect=redis.ConnectionError))
+    assert gateway.delete("/v1/meters/m").status_code == 503
+    newest = gateway.get("/v1/audit", params={"subject_id": "m"}).json()["items"][0]
+    assert (newest["method"], newest["status"]) == ("DELETE", 503)
