@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 UPLOAD_PIECE_BYTES = 2**20
+OUTAGE_S = 60
 
 Url = Annotated[str, typer.Option(envvar="METERLENS_URL", help="The gateway's address.")]
 Key = Annotated[str | None, typer.Option(envvar=["METERLENS_KEY", "METERLENS_ADMIN_KEY"], help="An API key.")]
@@ -26,9 +27,9 @@ class Refused(MeterlensError):
     """The server's problem, passed on."""
 
 
-def _refusal(problem: dict[str, Any]) -> Refused:
+def _refusal(problem: dict[str, Any], kind: type[MeterlensError] = Refused) -> MeterlensError:
     flag = f" Here that is --{problem['option'].replace('_', '-')}." if problem.get("option") else ""
-    return Refused(problem["detail"] + flag)
+    return kind(problem["detail"] + flag)
 
 
 def progress_bar() -> Progress:
@@ -71,7 +72,7 @@ class Client:
             return reply
         if "problem+json" not in reply.headers.get("content-type", ""):
             raise self._not_meterlens(reply)
-        raise _refusal(reply.json())
+        raise _refusal(reply.json(), Unavailable if reply.status_code in (429, 503) else Refused)
 
     def _not_meterlens(self, reply: "httpx.Response") -> Refused:
         return Refused(f"{self.url} answered {reply.status_code}, and not as Meterlens does. Check --url.")
@@ -98,6 +99,17 @@ class Client:
             pieces = iter(lambda: source.read(UPLOAD_PIECE_BYTES), b"")
             return self.call("POST", path, params=params, content=pieces, headers=headers)
 
+    def _polled(self, job_id: str) -> Any:
+        """A job outlasts a restart of the gateway or the database, so its follower does too."""
+        deadline = time.monotonic() + OUTAGE_S
+        while True:
+            try:
+                return self.call("GET", f"/v1/jobs/{job_id}")
+            except Unavailable as error:
+                if time.monotonic() > deadline:
+                    raise Unavailable(f"{error} The job goes on: `meterlens jobs follow {job_id}`.") from error
+                time.sleep(0.5)
+
     def result(self, job: dict[str, Any], description: str) -> dict[str, Any]:
         """Follows a job to its end. Ctrl-C cancels it."""
         pause_s = 0.02
@@ -106,7 +118,7 @@ class Client:
                 task = bar.add_task(description, total=1)
                 while job["status"] in ("queued", "running"):
                     time.sleep(pause_s := min(pause_s * 1.3, 0.5))
-                    job = self.call("GET", f"/v1/jobs/{job['id']}")
+                    job = self._polled(job["id"])
                     label = f"{description}: {job['message']}" if job["message"] else description
                     bar.update(task, completed=job["progress"], description=label)
         except KeyboardInterrupt:

@@ -45,7 +45,9 @@ def import_file(
     part: Annotated[str | None, typer.Option(help="The one sheet, or file in an archive, to read.")] = None,
     encoding: str | None = None,
     time_column: str | None = None,
-    meter_column: str | None = None,
+    meter_column: Annotated[
+        str | None, typer.Option(help="The column of ids, or `each` if every column is a meter.")
+    ] = None,
     import_columns: Annotated[list[str] | None, typer.Option(help="Repeat it to sum several.")] = None,
     export_columns: Annotated[list[str] | None, typer.Option(help="Repeat it to sum several.")] = None,
     create_missing: Annotated[bool, typer.Option(help="Create the customers and meters that rows name.")] = True,

@@ -98,3 +98,13 @@ def test_a_failed_training_names_its_cause(meterlens):
 
 def test_the_import_command_has_every_option_of_the_api():
     assert set(ImportOptions.model_fields) <= set(inspect.signature(import_file).parameters)
+
+
+def test_following_a_job_outlasts_an_outage():
+    outage = httpx.Response(503, json={"detail": "Down."}, headers={"Content-Type": "application/problem+json"})
+    ended = httpx.Response(
+        200, json={"id": "j", "status": "succeeded", "message": None, "progress": 1, "result": {"n": 1}}
+    )
+    replies, client = [outage, ended], Client("http://127.0.0.1", "key")
+    client.http = httpx.Client(base_url=client.url, transport=httpx.MockTransport(lambda _: replies.pop(0)))
+    assert client.result({"id": "j", "status": "running"}, "Training") == {"n": 1}
