@@ -57,3 +57,8 @@ def peak_bytes(pid: int) -> int:
 def proportional_bytes(pid: int) -> int:
     """Resident memory with each shared page divided among its users, so that a sum counts it once."""
     return _size_bytes(pid, "smaps_rollup", "Pss")
+
+
+def anonymous_bytes(pid: int) -> int:
+    """The same without mapped files, whose share moves with whatever else on the machine uses those libraries."""
+    return _size_bytes(pid, "smaps_rollup", "Pss_Anon")

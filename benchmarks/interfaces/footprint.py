@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.processes import family, proportional_bytes
@@ -9,13 +10,9 @@ from meterlens_shared.settings import SERVICES
 from tests.support.product import Product
 
 
-def _family_mib(pid: int) -> float:
-    return sum(map(proportional_bytes, family(pid))) / 2**20
-
-
-def memory_mib(product: Product) -> dict[str, float]:
-    parts = {part: _family_mib(product.pid_of(part)) for part in ("gateway", *SERVICES, "worker", "redis")}
-    return parts | {"all": _family_mib(product.process.pid)}
+def memory_mib(product: Product, measure: Callable[[int], int] = proportional_bytes) -> dict[str, float]:
+    pids = {part: product.pid_of(part) for part in ("gateway", *SERVICES, "worker", "redis")}
+    return {part: sum(map(measure, family(pid))) / 2**20 for part, pid in (pids | {"all": product.process.pid}).items()}
 
 
 def report_footprint() -> None:

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.interfaces.footprint import memory_mib
+from benchmarks.processes import anonymous_bytes
 from benchmarks.tables import print_header, print_row
 from tests.alerts.receiver import LOOPBACK, Receiver
 from tests.faults.load import Load
@@ -25,7 +26,8 @@ def main(minutes: float) -> None:
         with Load(product, receiver, pause_s=2) as load:
             for sample in range(1, SAMPLES + 1):
                 time.sleep(60 * minutes / SAMPLES)
-                print_row(f"{sample * minutes / SAMPLES:g}", load.requests, *memory_mib(product).values(), digits=0)
+                sizes = memory_mib(product, anonymous_bytes).values()
+                print_row(f"{sample * minutes / SAMPLES:g}", load.requests, *sizes, digits=0)
         load.check_nothing_was_lost()
         print(f"Nothing was lost. {load.refusals} requests were refused, and the slowest took {load.slowest_s:.1f} s.")
 

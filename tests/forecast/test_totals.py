@@ -84,3 +84,11 @@ def test_a_new_customer_sees_nothing_of_the_one_before(platform, client):
     assert column(reply).max() < 1.1 * WORKDAY_KWH
     assert ask(client, "/customers/new/summary")["last_30_days"] is None
     assert_problem(get(client, "/customers/old"), 422, "not_enough_data", "no meter")
+
+
+def test_a_meter_that_is_yet_to_be_theirs_plays_no_part(platform, client):
+    add_meter(platform, "now", Office().readings(), customer_id="c")
+    add_meter(platform, "later", Office(seed=1).readings(), customer_id="other")
+    add_meter(platform, "later", customer_id="c", customer_since=at("2150-01-01"))
+    reply = ask(client, "/customers/c")
+    assert (reply["skipped_meters"], reply["reporting_share"]) == ([], 1)

@@ -85,7 +85,9 @@ def fit_pooled(histories: Sequence[History], seed: int, start: Pooled | None, pr
         HOURLY, hours, start.hourly if start else None, rng, lambda done: progress(0.7 + 0.3 * done)
     )
     correlation = _day_correlation(daily_members, histories, rng)
-    return Pooled(daily_members, hourly_members, correlation or (start.day_correlation if start else 0.5))
+    if correlation is None:
+        correlation = start.day_correlation if start else 0.5
+    return Pooled(daily_members, hourly_members, correlation)
 
 
 def evaluate(model: Pooled, histories: Sequence[History], seed: int) -> dict[str, float]:

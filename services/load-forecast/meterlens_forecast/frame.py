@@ -43,7 +43,7 @@ def frame_of(start_s: int, end_s: int, timezone: str) -> Frame:
     return _months(int(first[0]), int(last[-1]), timezone)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)  # each is up to a megabyte
 def _months(start_s: int, end_s: int, timezone: str) -> Frame:
     steps: tuple[Step, ...] = ("hour", "day", "month")
     edges = {step: step_edges(start_s, end_s, step, timezone) for step in steps}

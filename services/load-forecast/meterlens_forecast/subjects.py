@@ -111,10 +111,10 @@ def meter_subject(platform: Platform, meter_id: str) -> Subject:
 
 
 def customer_subject(platform: Platform, customer_id: str) -> Subject:
-    """The meters that the customer still has, from when they became theirs."""
+    """The meters that the customer has now, from when they became theirs."""
     with platform.records.read() as connection:
         get_customer(connection, customer_id)
-        tenures = [tenure for tenure in customer_tenures(connection, customer_id) if tenure.until_s > to_seconds(now())]
+        tenures = [tenure for tenure in customer_tenures(connection, customer_id) if tenure.covers(to_seconds(now()))]
     if not tenures:
         raise NotEnoughData(f"Customer {customer_id!r} has no meter. Set `customer_id` with PUT /v1/meters/{{id}}.")
     return _subject(platform, f"Customer {customer_id!r}", tenures, join_swaps=True)

@@ -93,7 +93,7 @@ class WindowReceipt(Schema):
     """This meter's open alerts, and those that this window closed."""
     model: ModelRef
     history_s: float
-    """How far back the windows go that this rests on, up to about half an hour."""
+    """How far back the windows go that this rests on, up to about an hour."""
 
 
 class BatchOutcome(Schema):
