@@ -38,12 +38,11 @@ def review(track: Track, history: History) -> None:
 
 def log_odds(track: Track, found: Steadiness) -> float:
     """For a charger. Unrest counts against one even if the home had it before, since such homes fake plug-ins."""
-    start = 0.97 if track.is_known else track.score or 0.5
     # Heaters and lamps share a corrected charger's shape, so unrest in that shape says less.
     own_weight, unrest_weight, bias = (3.5, 1.5, 0.0) if is_distorted(track.template) else (2.0, 0.6, -0.8)
     return float(
         bias
-        + 1.7 * np.log(start / (1.005 - start))
+        + 1.7 * np.log(track.start_chance / (1.005 - track.start_chance))
         + _creep_evidence(found)
         - own_weight * np.log(1 + found.own_unrest / CALM)
         - unrest_weight * np.log(max(found.unrest / CALM, 0.5))

@@ -24,6 +24,7 @@ _CUT_CYCLE_S = 0.1  # a window also completes the cycle in which it starts
 _SEARCH_EVERY_S = 170.0
 _LATE_BURST_S = 32 * 60.0
 _MOST_TRACKS = 8
+_KNOWN_CHANCE = 0.97
 
 Lessons = Callable[[], Sequence[Lesson]]
 
@@ -139,7 +140,7 @@ def _judge(
         features=features,
         belief=first_belief(event.step, np.vstack((history.between(-np.inf, onset_s).signatures, event.before))),
         score=score,
-        is_known=bool(verdict),
+        start_chance=_KNOWN_CHANCE if verdict else model.chance(score),
         influences=dict(zip(FEATURES, classifier.influences(row).tolist(), strict=True)),
     )
 

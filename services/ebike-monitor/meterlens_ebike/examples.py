@@ -45,15 +45,17 @@ class Example:
         return looks[np.abs(looks[:, POWER] / (self.power_w or looks[0, POWER]) - 0.9) < 0.35]
 
 
-def simulate(count: int, seed: int) -> Iterator[Example]:
-    """Simulated switch-ons, a third of them chargers and half of those with power-factor correction."""
+def simulate(count: int, seed: int, pfc_every: int = 3) -> Iterator[Example]:
+    """Simulated switch-ons, a third of them chargers. One charger in `pfc_every` has power-factor correction."""
     rng = np.random.default_rng(seed)
     for scene in range(count):
         if scene % _SCENES_PER_SUPPLY == 0:
             supply = scenes.random_supply(rng)
             backgrounds = [scenes.random_background(rng, supply) for _ in range(10)]
         is_charger = scene % 3 == 0
-        load = loads.charger(rng, supply, pfc=scene % 6 == 0) if is_charger else loads.household(rng, supply)
+        load = (
+            loads.charger(rng, supply, pfc=scene % (3 * pfc_every) == 0) if is_charger else loads.household(rng, supply)
+        )
         if not is_charger and rng.random() < 0.15:
             load = load.running()  # a thermostat or a relay brings in more of a load that was on already
         if not is_charger and rng.random() < 0.1:

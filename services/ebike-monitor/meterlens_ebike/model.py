@@ -34,6 +34,10 @@ class Model:
         """The paper's method keeps to the paper's events; see `events.find_events`."""
         return self.method == FOREST
 
+    def chance(self, score: float) -> float:
+        """That a start with this score is a charger's. Even a unanimous vote is often wrong."""
+        return score if self.method == FOREST else 0.7 * score
+
     def taught(self, chargers: Sequence[np.ndarray]) -> Forest | Vote:
         """The classifier for a meter at which these events, latest first, proved to be chargers.
 

@@ -36,7 +36,7 @@ class Track:
     features: dict[str, float]
     belief: Belief
     score: float | None = None
-    is_known: bool = False  # it matches a load that an operator found to be a charger
+    start_chance: float = 0.5  # that it is a charger, by its start or by an operator's verdict on the same load
     influences: dict[str, float] = field(default_factory=dict)
     level: float = 1.0
     off_since_s: float | None = None

@@ -15,6 +15,8 @@ from meterlens_ebike.ocsvm import Vote, compress
 from meterlens_ebike.selection import rank_features, redundancies, semi_supervised_fisher_scores
 
 DEFAULT_SCENES = {FOREST: 9000, OCSVM_VOTE: 1500}
+# Corrected chargers are the hard ones to tell from heaters. But more of them draw a one-class boundary around heaters.
+_PFC_EVERY = {FOREST: 2, OCSVM_VOTE: 3}
 TRAINING_SEED, VALIDATION_SEED = 0, 1
 _MOST_REAL_WEIGHT = 20
 _MOST_SVM_SAMPLES, _MOST_MIC_SAMPLES = 1500, 300
@@ -55,7 +57,7 @@ def train(
     scenes, thorough = scenes or DEFAULT_SCENES[method], method == FOREST
     simulated = []
     for seed, count in ((TRAINING_SEED, scenes), (VALIDATION_SEED, min(scenes // 3, 1500))):
-        for example in simulate(count, seed):
+        for example in simulate(count, seed, _PFC_EVERY[method]):
             example.looks(thorough)
             simulated.append(example)
             progress(0.6 * len(simulated) / scenes, "Simulating switch-ons")
