@@ -23,7 +23,7 @@ def main(minutes: float) -> None:
         Product(Path(folder), webhook_allowed_networks=json.dumps(LOOPBACK)) as product,
     ):
         print_header("Minute", "Requests", *memory_mib(product))
-        with Load(product, receiver, pause_s=2) as load:
+        with Load(product, receiver, pause_s=2, period=50) as load:
             for sample in range(1, SAMPLES + 1):
                 time.sleep(60 * minutes / SAMPLES)
                 sizes = memory_mib(product, anonymous_bytes).values()

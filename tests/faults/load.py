@@ -29,16 +29,20 @@ def window_request(window):
     return {"params": params, "content": body, "headers": {"Content-Type": "application/octet-stream"}}
 
 
-def day_of_readings(day):
+def day_of_readings(turn, day):
     times = (FIRST_DAY + timedelta(days=day, hours=hour) for hour in range(24))
-    return "meter_id,timestamp,kwh\n" + "".join(f"home,{t.isoformat()},{1 + t.hour % 5 + day / 1000}\n" for t in times)
+    return "meter_id,timestamp,kwh\n" + "".join(f"home,{t.isoformat()},{1 + t.hour % 5 + turn / 1000}\n" for t in times)
 
 
 class Load:
-    """Each activity has a thread. Like a good client, it sends again what got a 503 or no answer."""
+    """Each activity has a thread. Like a good client, it sends again what got a 503 or no answer.
 
-    def __init__(self, product, receiver, pause_s=1.0):
+    After `period` turns the days and the raters come round again, so that the models' inputs stop growing.
+    """
+
+    def __init__(self, product, receiver, pause_s=1.0, period=10**9):
         self.product, self.receiver, self.pause_s = product, receiver, pause_s
+        self.period, self.turns = period, {}
         self.stopping, self.faults = threading.Event(), []
         self.imports, self.trainings, self.ratings, self.alerts, self.verdicts = {}, [], {}, {}, []
         self.requests = self.refusals = self.partial_views = 0
@@ -100,11 +104,14 @@ class Load:
             time.sleep(0.2)
             job = self.send(http, "GET", f"/v1/jobs/{job['id']}")
 
-    def import_a_day(self, http, day):
-        self.imports[day] = self.send(http, "POST", "/v1/imports?kind=readings", content=day_of_readings(day))
+    def import_a_day(self, http, turn):
+        day = turn % self.period
+        self.turns[day] = turn
+        self.imports[day] = self.send(http, "POST", "/v1/imports?kind=readings", content=day_of_readings(turn, day))
         self._await(http, self.imports[day])
 
     def rate(self, http, turn):
+        turn %= self.period
         self.send(http, "PUT", f"/v1/customers/rater-{turn}", json={})
         rating = {"customer_id": f"rater-{turn}", "offer_id": OFFERS[0], "kind": "rating", "rating": 1 + turn % 5}
         self.send(http, "POST", "/v1/recommender/feedback", json={"items": [rating | {"time": FIRST_DAY.isoformat()}]})
@@ -139,7 +146,7 @@ class Load:
         assert {finished(product.http, job)["status"] for job in self.imports.values()} == {"succeeded"}
         assert [job["error"] for job in trained if job["status"] != "succeeded"] == []
         stored = product.http.get("/v1/meters/home/readings?format=csv").text.splitlines()[1:]
-        sent = [line for day in self.imports for line in day_of_readings(day).splitlines()[1:]]
+        sent = [line for day, turn in self.turns.items() for line in day_of_readings(turn, day).splitlines()[1:]]
         assert [float(line.split(",")[3]) for line in stored] == [float(line.split(",")[2]) for line in sent]
 
         versions = product.call("GET", "/v1/models/recommender")["items"]
