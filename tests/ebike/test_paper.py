@@ -51,14 +51,14 @@ def test_ranking_puts_a_copy_after_a_weaker_feature():
 
 @cache
 def samples():
-    return paper_samples(list(simulate(330, seed=5)))
+    return paper_samples(list(simulate(900, seed=5)))
 
 
 def test_the_vote_accepts_chargers_and_refuses_most_else():
     chargers, others = samples()
-    vote = Model.from_files(OCSVM_VOTE, Model(Vote.fit(chargers[:80], [9, 13, 14])).files()).classifier
+    vote = Model.from_files(OCSVM_VOTE, Model(Vote.fit(chargers[:200], list(range(15)))).files()).classifier
     assert len(PAPER_FEATURES) == 15
-    assert (vote.scores(chargers[80:]) > 0.5).mean() > 0.6 > 0.25 > (vote.scores(others) > 0.5).mean()
+    assert (vote.scores(chargers[200:]) > 0.5).mean() > 0.6 > 0.25 > (vote.scores(others) > 0.5).mean()
 
 
 def test_the_vote_learns_an_unfamiliar_charger_and_keeps_the_rest():

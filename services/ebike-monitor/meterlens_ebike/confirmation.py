@@ -15,6 +15,8 @@ STEADY_S, CREEP_S = 11 * 60.0, 7 * 60.0
 _START_COUNTS_S = 50 * 60.0  # given hours, most loads have a calm spell
 # Creep alone confirms too: after these seconds, at this many standard errors.
 _CREEP_ALONE = ((12 * 60.0, 22.0), (28 * 60.0, 15.0))
+# For `log_odds`. Heaters and lamps share a corrected charger's shape, so unrest in that shape says less.
+_PLAIN, _CORRECTED = (0.0, 3.5, 1.5, 25.0), (-0.8, 2.0, 0.6, 8.0)
 
 
 def review(track: Track, history: History) -> None:
@@ -38,15 +40,14 @@ def review(track: Track, history: History) -> None:
 
 def log_odds(track: Track, found: Steadiness) -> float:
     """For a charger. Unrest counts against one even if the home had it before, since such homes fake plug-ins."""
-    # Heaters and lamps share a corrected charger's shape, so unrest in that shape says less.
-    own_weight, unrest_weight, bias = (3.5, 1.5, 0.0) if is_distorted(track.template) else (2.0, 0.6, -0.8)
+    bias, own_weight, unrest_weight, move_weight = _PLAIN if is_distorted(track.template) else _CORRECTED
     return float(
         bias
         + 1.7 * np.log(track.start_chance / (1.005 - track.start_chance))
         + _creep_evidence(found)
         - own_weight * np.log(1 + found.own_unrest / CALM)
         - unrest_weight * np.log(max(found.unrest / CALM, 0.5))
-        - (25 if is_distorted(track.template) else 8) * max(found.moves - 0.09, 0)
+        - move_weight * max(found.moves - 0.09, 0)
         - 15 * max(found.own_moves - 0.09, 0)
     )
 
