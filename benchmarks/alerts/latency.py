@@ -20,7 +20,6 @@ import polars as pl
 
 from benchmarks.alerts.traffic import API, START_S, Call, Sent, connect, encoded, home, make, monitor, play
 from benchmarks.tables import print_header, print_row
-from meterlens_cli.priority import ask_for_short_turns
 from meterlens_ebike.simulator.scenes import plug_in_scene
 from tests.alerts.receiver import LOOPBACK, Receiver, eventually
 from tests.support.product import Product, finished
@@ -119,7 +118,6 @@ def main() -> None:
         socket.create_server(("127.0.0.1", 0)) as mute,
         monitor(meter_ids, webhook_allowed_networks=orjson.dumps(LOOPBACK).decode()) as product,
     ):
-        ask_for_short_turns()  # a real meter does not wait for the server's cores
         *lead_up, last = until_confirmed(product, "first")
         for url in (f"http://127.0.0.1:{mute.getsockname()[1]}/", receiver.url):  # the first never answers
             product.call("POST", f"{API}/webhooks", json={"url": url})
