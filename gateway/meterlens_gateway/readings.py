@@ -27,6 +27,7 @@ from meterlens_shared.web.routing import (
     api_router,
     csv_response,
     encode_cursor,
+    json_response,
     number_cursor,
     period_s,
 )
@@ -101,4 +102,4 @@ def _reply(rows: Iterator[tuple[int, Row]], limit: int, form: str) -> Response:
             break
         page.append((position, row))  # an import and an export that start together but end apart stay together
     body = {"items": [row for _, row in page], "next_cursor": next_cursor}
-    return Response(orjson.dumps(body, option=orjson.OPT_UTC_Z), media_type="application/json")
+    return json_response(orjson.dumps(body, option=orjson.OPT_UTC_Z))

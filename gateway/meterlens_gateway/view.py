@@ -18,7 +18,7 @@ from meterlens_shared.schemas.view import ViewsRequest, status_of
 from meterlens_shared.settings import ServiceName
 from meterlens_shared.store.customers import get_customer
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform
-from meterlens_shared.web.routing import api_router
+from meterlens_shared.web.routing import api_router, json_response
 
 SECTIONS: dict[str, ServiceName] = {
     "traits": "traits",
@@ -62,7 +62,7 @@ async def get_customer_views(
 
 
 def _json(body: dict[str, Any]) -> Response:
-    return Response(orjson.dumps(body), media_type="application/json")
+    return json_response(orjson.dumps(body))
 
 
 def _record(platform: Platform, customer_id: str) -> dict[str, Any]:

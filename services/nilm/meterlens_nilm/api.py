@@ -26,7 +26,7 @@ from meterlens_shared.settings import MIB
 from meterlens_shared.training import submit_training
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform, WritesModels
 from meterlens_shared.web.app import service_app
-from meterlens_shared.web.routing import Cursor, From, To, api_router, number_cursor, period_s
+from meterlens_shared.web.routing import Cursor, From, To, api_router, json_response, number_cursor, period_s
 
 router = api_router("/v1/nilm", "Appliances")
 
@@ -39,15 +39,11 @@ InPeriod = Annotated[service.Period, Depends(_period)]
 ByBasis = Annotated[Basis | None, Query(description="By default, appliances where there is power at 60 s or finer.")]
 
 
-def _json(body: bytes) -> Response:
-    return Response(body, media_type="application/json")
-
-
 @router.post("/disaggregate", response_model=Disaggregation)
 def disaggregate_power(_: ReadsAppliances, platform: UsesPlatform, request: DisaggregationRequest) -> Response:
     """Splits a series of mains power into appliances. Nothing is stored."""
     reply = disaggregate_series(platform, request)
-    return _json(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
+    return json_response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 @router.get("/meters/{meter_id}/breakdown", response_model=BreakdownPage)
@@ -61,7 +57,7 @@ def get_meter_breakdown(
     method: NilmMethod | None = None,
 ) -> Response:
     """Energy by appliance or category for each local hour, day or month since the meter last changed hands."""
-    return _json(service.breakdown(platform, [present_tenure(platform, meter_id)], period, step, basis, method))
+    return json_response(service.breakdown(platform, [present_tenure(platform, meter_id)], period, step, basis, method))
 
 
 @router.get("/customers/{customer_id}/breakdown", response_model=BreakdownPage)
@@ -75,7 +71,9 @@ def get_customer_breakdown(
     method: NilmMethod | None = None,
 ) -> Response:
     """The same for the customer's own time at each of their meters, meter by meter."""
-    return _json(service.breakdown(platform, household_tenures(platform, customer_id), period, step, basis, method))
+    return json_response(
+        service.breakdown(platform, household_tenures(platform, customer_id), period, step, basis, method)
+    )
 
 
 @router.get("/meters/{meter_id}/runs", response_model=ApplianceRunPage)
@@ -83,7 +81,7 @@ def list_meter_appliance_runs(
     _: ReadsAppliances, platform: UsesPlatform, meter_id: Id, period: InPeriod, method: NilmMethod | None = None
 ) -> Response:
     """Each estimated run of an appliance since the meter last changed hands, in order of its start."""
-    return _json(service.appliance_runs(platform, [present_tenure(platform, meter_id)], period, method))
+    return json_response(service.appliance_runs(platform, [present_tenure(platform, meter_id)], period, method))
 
 
 @router.get("/customers/{customer_id}/runs", response_model=ApplianceRunPage)
@@ -91,7 +89,7 @@ def list_customer_appliance_runs(
     _: ReadsAppliances, platform: UsesPlatform, customer_id: Id, period: InPeriod, method: NilmMethod | None = None
 ) -> Response:
     """The same for the customer's own time at each of their meters, meter by meter."""
-    return _json(service.appliance_runs(platform, household_tenures(platform, customer_id), period, method))
+    return json_response(service.appliance_runs(platform, household_tenures(platform, customer_id), period, method))
 
 
 @router.get("/customers/{customer_id}/summary")

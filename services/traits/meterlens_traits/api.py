@@ -22,7 +22,7 @@ from meterlens_shared.store.traits import delete_rule, put_rule, stated_rules
 from meterlens_shared.training import submit_training
 from meterlens_shared.web.access import ReadsTraits, UsesPlatform, WritesModels
 from meterlens_shared.web.app import service_app
-from meterlens_shared.web.routing import ALSO_CSV, api_router
+from meterlens_shared.web.routing import ALSO_CSV, api_router, json_response
 from meterlens_traits import service
 from meterlens_traits.batching import Batcher
 
@@ -32,13 +32,13 @@ router = api_router("/v1/traits", "Traits")
 @router.get("/customers/{customer_id}", response_model=TraitsSummary)
 async def get_customer_traits(caller: ReadsTraits, request: Request, customer_id: Id) -> Response:
     """Each trait's probability for a household, with where it comes from and the main reasons."""
-    return Response(await request.app.state.traits.get(customer_id), media_type="application/json")
+    return json_response(await request.app.state.traits.get(customer_id))
 
 
 @router.get("/customers/{customer_id}/summary", response_model=TraitsSummary)
 async def get_traits_summary(caller: ReadsTraits, request: Request, customer_id: Id) -> Response:
     """The traits section of the customer view."""
-    return Response(await request.app.state.traits.get(customer_id), media_type="application/json")
+    return json_response(await request.app.state.traits.get(customer_id))
 
 
 @router.get("/catalogue")

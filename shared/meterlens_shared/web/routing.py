@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Query, params
 from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.utils import get_flat_params
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
@@ -98,6 +98,11 @@ def number_cursor(cursor: str | None) -> int | None:
 def paged(rows: Sequence[Row], limit: int, position: Callable[[Row], str | int]) -> tuple[list[Row], str | None]:
     """A page and its `next_cursor`, from rows that were fetched with a limit of one more."""
     return list(rows[:limit]), encode_cursor(position(rows[limit - 1])) if len(rows) > limit else None
+
+
+def json_response(body: bytes) -> Response:
+    """For a reply that is JSON already. The route's `response_model` describes it."""
+    return Response(body, media_type="application/json")
 
 
 def csv_response(name: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> StreamingResponse:
