@@ -18,7 +18,7 @@ from benchmarks.tables import print_header, print_row
 from meterlens_ebike.ml.features.windows import decode_pairs
 from meterlens_ebike.ml.send_rule import HEARTBEAT_EVERY_S
 from meterlens_ebike.ml.simulator.scenes import plug_in_home
-from meterlens_shared.schemas.ebike import MeterWindow
+from meterlens_shared.schemas.ebike.windows import MeterWindow
 from tests.support.product import Product
 
 METERS = 8

@@ -10,7 +10,7 @@ import polars as pl
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import local_series
 from meterlens_shared.consumption.weather import daily_temperature
-from meterlens_shared.series import Intervals, Samples
+from meterlens_shared.series.arrays import Intervals, Samples
 
 TIMEZONE = "Europe/London"
 HALF_HOUR_S = 1800

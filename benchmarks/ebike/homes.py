@@ -13,7 +13,7 @@ from meterlens_ebike.ml import send_rule
 from meterlens_ebike.ml.features.signatures import SINE, distortion, is_distorted, project
 from meterlens_ebike.ml.features.windows import WindowSummary, summarize_cycles
 from meterlens_ebike.ml.simulator.charges import CHARGES, STEP_S, moving_voltage
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 TICKS = 8640  # steps in a day
 HEARTBEAT_TICKS = 6  # once a minute, the least that a meter may send

@@ -20,7 +20,7 @@ from benchmarks.processes import cpu_s, machine_cpu_s, peak_bytes, resident_byte
 from benchmarks.tables import print_table
 from meterlens_cli.demo.filling import HOMES, fill
 from meterlens_shared.clock import now
-from meterlens_shared.schemas.runs import FLEET_SERVICES
+from meterlens_shared.schemas.admin.runs import FLEET_SERVICES
 from tests.deploy.hosts import Host, isolate, wait_until
 
 VIEWS = 200

@@ -4,10 +4,10 @@ import struct
 
 from benchmarks.fleet.cluster import Cluster
 from meterlens_cli.demo.filling import HOMES
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.stretches import HOURLY_S
 from meterlens_shared.store.tables.records import customers, meters, tenures
 from meterlens_shared.store.tables.series import extents, reading_stretches, readings
-from meterlens_shared.stretches import HOURLY_S
 
 DAYS = 35  # of half-hourly readings, in each copy
 COPY_ID = "'copy-' || lpad(number::text, 8, '0')"

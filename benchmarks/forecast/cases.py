@@ -18,9 +18,9 @@ from meterlens_forecast.ml.measures import error_measures
 from meterlens_forecast.service.plans import HISTORY_S, MARGIN_S
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import LocalSeries, local_series
-from meterlens_shared.local_time import Step, resample
-from meterlens_shared.schemas.forecast import ForecastMethod
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.forecast.forecasts import ForecastMethod
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.local_time import Step, resample
 
 # Origins, in days after each office's first reading.
 OFFICE_DAYS = (225, 270)

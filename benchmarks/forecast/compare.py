@@ -22,7 +22,7 @@ from benchmarks.forecast.served import served_cpu_s
 from benchmarks.tables import print_table
 from meterlens_forecast.ml.default.pooled import PooledModel
 from meterlens_forecast.ml.model import shipped_model
-from meterlens_shared.schemas.forecast import ForecastMethod
+from meterlens_shared.schemas.forecast.forecasts import ForecastMethod
 
 METHODS: dict[str, ForecastMethod] = {"Default": "pooled", "Paper's GBDT": "gbdt", "Seasonal naive": "seasonal-naive"}
 MAX_HOUR_CASES = 70  # in a set

@@ -16,7 +16,7 @@ from meterlens_forecast.ml.features.workdays import make_calendar
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import LocalSeries, local_series
 from meterlens_shared.ml.sun import Location, zone_location
-from meterlens_shared.series import Intervals, Samples
+from meterlens_shared.series.arrays import Intervals, Samples
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,8 @@ from meterlens_forecast.ml.features.quarters import sum_quarters
 from meterlens_forecast.ml.model import shipped_model
 from meterlens_forecast.ml.peaks import exceed_probability, forecast_peaks
 from meterlens_forecast.ml.quantiles import central_interval
-from meterlens_shared.local_time import day_grid
-from meterlens_shared.series import DAY_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.series.local_time import day_grid
 
 HOMES_PER_TRANSFORMER = (5, 5, 10, 10, 10, 20, 20, 20, 40, 40, 120)
 FIRST_ORIGIN = datetime(2013, 7, 3, tzinfo=ZoneInfo("Europe/London"))

@@ -21,16 +21,16 @@ from meterlens_forecast.service.forecasts import get_forecast
 from meterlens_forecast.service.subjects import ForecastSubject, find_group, find_meter
 from meterlens_gateway.app import create_app
 from meterlens_shared.cache import Cache
-from meterlens_shared.edits import Edit, SeriesKey
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import ForecastQuery
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.series import DAY_S, Intervals
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.forecast.forecasts import ForecastQuery
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.series.edits import Edit, SeriesKey
 from meterlens_shared.settings import MIB, Settings
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.meters import upsert_meters
 from meterlens_shared.store.migrate import migrate
-from meterlens_shared.store.readings import apply_edits
+from meterlens_shared.store.records.meters import upsert_meters
+from meterlens_shared.store.series.readings import apply_edits
 from tests.support.in_process import ADMIN_KEY, INTERNAL_SECRET, admin_client, run_job
 from tests.support.servers import redis_server
 

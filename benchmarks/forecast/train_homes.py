@@ -18,8 +18,8 @@ from meterlens_forecast.ml.features.temperature import Weather, WeatherSource
 from meterlens_forecast.ml.features.workdays import make_calendar
 from meterlens_forecast.ml.model import METHOD, SHIPPED, save_model, shipped_model
 from meterlens_forecast.ml.training.fitting import fit_pooled
-from meterlens_shared.local_time import day_grid
 from meterlens_shared.registry.archive import pack_model, unpack_model
+from meterlens_shared.series.local_time import day_grid
 
 SEED = 0
 FIRST_DAY = 15706  # 1 January 2013

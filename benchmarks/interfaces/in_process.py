@@ -19,12 +19,12 @@ from meterlens_gateway.status.service import make_overview
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.records import Reading
-from meterlens_shared.series import Intervals
+from meterlens_shared.schemas.data.records import Reading
+from meterlens_shared.series.arrays import Intervals
 from meterlens_shared.settings import Settings
-from meterlens_shared.store.meters import upsert_meters
 from meterlens_shared.store.migrate import migrate
-from meterlens_shared.store.readings import write_readings
+from meterlens_shared.store.records.meters import upsert_meters
+from meterlens_shared.store.series.readings import write_readings
 from tests.support.data import intervals
 from tests.support.servers import redis_server
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from meterlens_cli.demo import neighbourhood
 from meterlens_cli.demo.appliances import mains_power
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from tests.support.product import DEMO_CUSTOMER, Product
 
 

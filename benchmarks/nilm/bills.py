@@ -19,7 +19,7 @@ from benchmarks.tables import print_header, print_row
 from meterlens_forecast.app import create_app as forecast_app
 from meterlens_nilm.app import create_app as nilm_app
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals, Samples
 from meterlens_shared.settings import Settings
 from meterlens_shared.store.migrate import migrate
 from tests.services.nilm.household import add_meter, add_readings, add_weather

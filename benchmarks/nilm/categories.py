@@ -19,7 +19,7 @@ from meterlens_nilm.ml.equipment.profile import Profile
 from meterlens_nilm.ml.equipment.supply import SupplyData
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.ml.sun import zone_location
-from meterlens_shared.series import DAY_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, Intervals, Samples
 
 STEP_S = 1800
 SLOTS = 48

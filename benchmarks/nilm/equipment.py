@@ -23,9 +23,9 @@ from meterlens_nilm.ml.training.equipment.composer import Composer, Shares
 from meterlens_nilm.ml.training.equipment.public_data import as_intervals, read_corpus
 from meterlens_nilm.ml.training.equipment.ship import BASE_RATES, has_equipment, without_electric_heating
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
-from meterlens_shared.local_time import resample
 from meterlens_shared.ml.sun import Location
-from meterlens_shared.series import Intervals, Samples
+from meterlens_shared.series.arrays import Intervals, Samples
+from meterlens_shared.series.local_time import resample
 
 MODEL = shipped_equipment_model()
 

@@ -19,7 +19,7 @@ from meterlens_nilm import service
 from meterlens_nilm.app import create_app
 from meterlens_nilm.routes import router
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.nilm import AppliancePower, Disaggregation, DisaggregationRequest
+from meterlens_shared.schemas.nilm.appliances import AppliancePower, Disaggregation, DisaggregationRequest
 from meterlens_shared.settings import MIB, Settings
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform
 from tests.services.nilm.household import START, household

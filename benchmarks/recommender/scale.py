@@ -26,10 +26,10 @@ from meterlens_recommender.service.recommendations import OfferQuery, recommend
 from meterlens_shared.jobs.runner import run_next_job
 from meterlens_shared.platform import Platform
 from meterlens_shared.settings import Settings
-from meterlens_shared.store.customers import upsert_customers
 from meterlens_shared.store.database import batches
 from meterlens_shared.store.migrate import migrate
-from meterlens_shared.store.offers import upsert_offers, upsert_ratings
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.offers import upsert_offers, upsert_ratings
 from tests.support.servers import redis_server
 
 NEWCOMERS = 200

@@ -9,7 +9,7 @@ import polars as pl
 
 from meterlens_shared.consumption.series import half_hour_grid
 from meterlens_shared.schemas.traits import Rule
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
 from meterlens_traits.ml.features.blocks import cut_blocks
 from meterlens_traits.ml.features.encoding import Home
 from meterlens_traits.ml.features.feature_set import FeatureSet

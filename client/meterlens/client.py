@@ -14,10 +14,10 @@ from meterlens.connection import Connection, without_none
 from meterlens.errors import InvalidInput
 from meterlens.frames import Frame, Library
 from meterlens.results import Result
-from meterlens_shared.local_time import Step
-from meterlens_shared.schemas.forecast import ForecastStep
-from meterlens_shared.schemas.imports import RecordKind, SeriesKind
-from meterlens_shared.schemas.nilm import NilmMethod
+from meterlens_shared.schemas.data.imports import RecordKind, SeriesKind
+from meterlens_shared.schemas.forecast.forecasts import ForecastStep
+from meterlens_shared.schemas.nilm.appliances import NilmMethod
+from meterlens_shared.series.local_time import Step
 from meterlens_shared.settings import ServiceName
 
 Time = datetime | str | None  # with an offset

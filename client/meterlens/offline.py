@@ -23,12 +23,12 @@ from meterlens_gateway.records.reading_rows import joined_tables
 from meterlens_nilm import service as nilm
 from meterlens_nilm.equipment.service import get_equipment
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
-from meterlens_shared.local_time import Step
-from meterlens_shared.schemas.forecast import ForecastQuery, ForecastStep
-from meterlens_shared.schemas.imports import ImportOptions
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.nilm import DisaggregationRequest, NilmMethod
-from meterlens_shared.schemas.records import MeterChange
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.data.imports import ImportOptions
+from meterlens_shared.schemas.data.records import MeterChange
+from meterlens_shared.schemas.forecast.forecasts import ForecastQuery, ForecastStep
+from meterlens_shared.schemas.nilm.appliances import DisaggregationRequest, NilmMethod
+from meterlens_shared.series.local_time import Step
 from meterlens_shared.web.problems import describe_faults
 from meterlens_shared.web.routing import number_cursor
 

@@ -10,9 +10,9 @@ import polars as pl
 from meterlens import plots
 from meterlens.frames import Frame, Library, from_polars
 from meterlens_shared.frames import typed_table
-from meterlens_shared.schemas.equipment import EquipmentItem
-from meterlens_shared.schemas.forecast import ForecastRow
-from meterlens_shared.schemas.nilm import BreakdownRow
+from meterlens_shared.schemas.forecast.forecasts import ForecastRow
+from meterlens_shared.schemas.nilm.appliances import BreakdownRow
+from meterlens_shared.schemas.nilm.equipment import EquipmentItem
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

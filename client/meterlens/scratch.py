@@ -16,8 +16,8 @@ from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.archive import unpack_model
 from meterlens_shared.registry.versions import Registry
-from meterlens_shared.schemas.imports import ImportOptions, SeriesReceipt
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
+from meterlens_shared.schemas.data.imports import ImportOptions, SeriesReceipt
 from meterlens_shared.settings import Settings
 from meterlens_shared.store.database import open_databases
 from meterlens_shared.store.migrate import migrate

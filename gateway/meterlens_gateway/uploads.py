@@ -10,9 +10,9 @@ from pathlib import Path
 from anyio import to_thread
 
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.jobs import Job
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.store.database import Database
-from meterlens_shared.store.files import CHUNK_BYTES, delete_file, read_chunks, write_chunk
+from meterlens_shared.store.series.files import CHUNK_BYTES, delete_file, read_chunks, write_chunk
 from meterlens_shared.web.routing import BINARY
 from meterlens_shared.write_tracking import may_have_acted
 

@@ -7,9 +7,9 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from meterlens_shared.local_time import QUARTER_HOUR_S, resample, step_edges, utc_offsets, weekday_of
-from meterlens_shared.schemas.tariffs import Tariff, TariffRate, TariffTerms, Weekday
-from meterlens_shared.series import DAY_S, Intervals
+from meterlens_shared.schemas.nilm.tariffs import Tariff, TariffRate, TariffTerms, Weekday
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, resample, step_edges, utc_offsets, weekday_of
 
 Schedule = list[tuple[date, Tariff]]  # A customer's tariffs, each from a local date, in order.
 

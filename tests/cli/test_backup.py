@@ -17,12 +17,12 @@ from meterlens_gateway.imports.undo.service import start_undo
 from meterlens_shared.errors import Conflict, IncompatibleStore, InvalidInput
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.archive import pack_model, unpack_model
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.settings import Settings
 from meterlens_shared.store import migrate
-from meterlens_shared.store.customers import get_customer, upsert_customers
-from meterlens_shared.store.files import replace_file
+from meterlens_shared.store.records.customers import get_customer, upsert_customers
 from meterlens_shared.store.schema_version import REVISIONS
+from meterlens_shared.store.series.files import replace_file
 from meterlens_shared.store.tables import complete_metadata
 from meterlens_shared.store.tables.base import UtcTime
 from tests.support.data import intervals

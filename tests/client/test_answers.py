@@ -14,7 +14,7 @@ import meterlens
 from meterlens import errors, frames
 from meterlens_cli.demo import neighbourhood
 from meterlens_cli.demo.appliances import mains_power
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 METER = "python"
 ZONE = "Europe/London"

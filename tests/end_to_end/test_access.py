@@ -5,7 +5,7 @@ from typing import get_args
 
 import httpx
 
-from meterlens_shared.schemas.keys import WIDER_SCOPES, Scope
+from meterlens_shared.schemas.admin.keys import WIDER_SCOPES, Scope
 from meterlens_shared.settings import SERVICES
 from tests.support.in_process import assert_problem
 

@@ -12,7 +12,7 @@ from meterlens.errors import UnexpectedReply
 from meterlens_cli.client import Client
 from meterlens_cli.commands.data import import_file
 from meterlens_shared.errors import InvalidInput, Unauthenticated
-from meterlens_shared.schemas.imports import ImportOptions
+from meterlens_shared.schemas.data.imports import ImportOptions
 from tests.support.product import PROGRAM
 
 

@@ -12,7 +12,7 @@ from meterlens_shared.settings import SERVICES
 
 
 def schema_classes():
-    for module in pkgutil.iter_modules(schemas.__path__, f"{schemas.__name__}."):
+    for module in pkgutil.walk_packages(schemas.__path__, f"{schemas.__name__}."):
         for value in vars(importlib.import_module(module.name)).values():
             if isinstance(value, type) and issubclass(value, BaseModel) and value.__module__ == module.name:
                 yield value

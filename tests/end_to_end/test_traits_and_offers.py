@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from meterlens_cli.demo import neighbourhood
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from tests.services.ebike.alerts.receiver import eventually
 from tests.support.product import Product
 

@@ -8,7 +8,7 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput, RateLimited, Unavailable
 from meterlens_shared.jobs.queue import QUEUE
 from meterlens_shared.jobs.runner import MAX_ATTEMPTS, run_next_job
-from meterlens_shared.store.files import read_chunks, replace_file
+from meterlens_shared.store.series.files import read_chunks, replace_file
 from meterlens_shared.store.tables.operations import jobs
 
 

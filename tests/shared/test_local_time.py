@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meterlens_shared.local_time import day_grid, resample, step_edges, utc_offsets
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
+from meterlens_shared.series.local_time import day_grid, resample, step_edges, utc_offsets
 from tests.support.data import intervals, seconds
 
 ZONES = st.sampled_from(

@@ -14,8 +14,8 @@ from meterlens_shared.jobs.training import Trained, model_jobs
 from meterlens_shared.ml.split import SPLIT_VERSION
 from meterlens_shared.registry.archive import pack_model, unpack_model
 from meterlens_shared.registry.live import Models
-from meterlens_shared.schemas.models import TrainRequest
-from meterlens_shared.store.files import replace_file
+from meterlens_shared.schemas.admin.models import TrainRequest
+from meterlens_shared.store.series.files import replace_file
 from meterlens_shared.store.tables.models import model_versions
 from meterlens_shared.store.tables.operations import jobs
 from tests.support.releases import empty_registry

@@ -8,8 +8,8 @@ import pytest
 from pydantic import ValidationError
 
 from meterlens_shared.pricing import schedule_prices, slots_of, tariff_prices
-from meterlens_shared.schemas.tariffs import Tariff
-from meterlens_shared.series import Intervals
+from meterlens_shared.schemas.nilm.tariffs import Tariff
+from meterlens_shared.series.arrays import Intervals
 
 NIGHT = {"start": "00:30", "end": "07:30", "price_per_kwh": 0.1}
 TIERS = [{"above_kwh": 100, "extra_per_kwh": 0.05}, {"above_kwh": 200, "extra_per_kwh": 0.2}]

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
 
 
 def seconds(time):

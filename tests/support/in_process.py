@@ -4,7 +4,7 @@ from fastapi.testclient import TestClient
 
 from meterlens_cli.runtime.parts import find_handler
 from meterlens_shared.jobs.runner import run_next_job
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.web.access import CALLER_HEADER, SECRET_HEADER
 
 ADMIN_KEY = "the-admin-key-of-the-tests"

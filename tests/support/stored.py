@@ -1,6 +1,6 @@
 """Puts series straight into the store."""
 
-from meterlens_shared.store.readings import write_readings
+from meterlens_shared.store.series.readings import write_readings
 
 
 def store_readings(platform, meter_id, series, channel="import"):

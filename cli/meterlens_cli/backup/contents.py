@@ -18,9 +18,9 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, IncompatibleStore
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.first_release import store_versions
-from meterlens_shared.schemas.models import ModelVersion
-from meterlens_shared.store.alert_events import pause_after_restore
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.migrate import alembic_config
+from meterlens_shared.store.records.alert_events import pause_after_restore
 from meterlens_shared.store.schema_version import REVISIONS, outdated_parts, require_current_schema
 from meterlens_shared.store.tables import complete_metadata
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from meterlens_cli.demo.neighbourhood import timestamps
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 STEP_S = 6
 STANDBY_W = 110

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from meterlens_cli.demo.neighbourhood import LATITUDE, STEP_S, Homes, temperature_c
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 # Every so many homes, from this one on. The first homes have fine power instead, and get none of these.
 WITH_PANELS = slice(3, None, 5)

@@ -11,7 +11,7 @@ from meterlens_cli.demo import equipment, neighbourhood
 from meterlens_cli.demo.appliances import mains_power
 from meterlens_cli.demo.tariffs import assign_tariffs
 from meterlens_shared.clock import to_time
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 HOMES = 120
 HISTORY_DAYS = 400  # over a year, so that a bill can be held against last year's

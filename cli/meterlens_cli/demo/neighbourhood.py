@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from meterlens_shared.local_time import utc_offsets, weekday_of
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import utc_offsets, weekday_of
 
 TIMEZONE = "Europe/London"
 COUNTRY = "GB"

@@ -11,10 +11,10 @@ from sqlalchemy import Connection, RowMapping, insert, or_, select, update
 
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.audit import AuditEntry, Subject
-from meterlens_shared.schemas.keys import Caller, Key, KeyRequest, NewKey
-from meterlens_shared.store.callers import caller_names, is_live_key
-from meterlens_shared.store.meters import get_meter
+from meterlens_shared.schemas.admin.audit import AuditEntry, Subject
+from meterlens_shared.schemas.admin.keys import Caller, Key, KeyRequest, NewKey
+from meterlens_shared.store.records.callers import caller_names, is_live_key
+from meterlens_shared.store.records.meters import get_meter
 from meterlens_shared.store.tables.operations import api_keys, audit_log
 
 

@@ -9,11 +9,11 @@ from meterlens_gateway.admin.repository import AuditFilter
 from meterlens_gateway.state import UsesGateway
 from meterlens_gateway.uploads import FILE_BODY
 from meterlens_shared.registry.archive import MAX_ARCHIVE_BYTES
-from meterlens_shared.schemas.audit import AuditEntry, Subject
+from meterlens_shared.schemas.admin.audit import AuditEntry, Subject
+from meterlens_shared.schemas.admin.jobs import Job, JobStatus
+from meterlens_shared.schemas.admin.keys import Key, KeyRequest, NewKey
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.schemas.common import Id, Page, Text
-from meterlens_shared.schemas.jobs import Job, JobStatus
-from meterlens_shared.schemas.keys import Key, KeyRequest, NewKey
-from meterlens_shared.schemas.models import ModelVersion
 from meterlens_shared.settings import SERVICES, ServiceName
 from meterlens_shared.web.access import AnyKey, IsAdmin, ReadsModels, UsesPlatform, WritesModels
 from meterlens_shared.web.routing import BINARY, Cursor, From, Limit, To, api_router

@@ -9,11 +9,11 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput
 from meterlens_shared.jobs.training import model_lane
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.audit import AuditEntry
+from meterlens_shared.schemas.admin.audit import AuditEntry
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.keys import Caller, Key, KeyRequest, NewKey
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.keys import Caller, Key, KeyRequest, NewKey
-from meterlens_shared.schemas.models import ModelVersion
 from meterlens_shared.web.routing import number_cursor, page_by_id, page_by_position, text_cursor
 
 

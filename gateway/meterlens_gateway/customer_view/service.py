@@ -12,14 +12,14 @@ from meterlens_gateway.proxy.upstream import Upstream, wrong_program
 from meterlens_gateway.records.service import get_customer
 from meterlens_shared.errors import NotFound, Unavailable
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import AlertsSummary
-from meterlens_shared.schemas.bills import Bill
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Problem, Summary
 from meterlens_shared.schemas.customer_view import CustomerView, CustomerViews
-from meterlens_shared.schemas.forecast import ForecastSummary
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.nilm import AppliancesSummary
-from meterlens_shared.schemas.recommender import OffersSummary
+from meterlens_shared.schemas.ebike.alerts import AlertsSummary
+from meterlens_shared.schemas.forecast.forecasts import ForecastSummary
+from meterlens_shared.schemas.nilm.appliances import AppliancesSummary
+from meterlens_shared.schemas.nilm.bills import Bill
+from meterlens_shared.schemas.recommender.offers import OffersSummary
 from meterlens_shared.schemas.traits import TraitsSummary
 from meterlens_shared.schemas.view import status_of
 from meterlens_shared.settings import ServiceName

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from meterlens_shared.jobs.queue import UNFINISHED
-from meterlens_shared.schemas.runs import RunFailure, Schedule
+from meterlens_shared.schemas.admin.runs import RunFailure, Schedule
 from meterlens_shared.store.database import IDS_PER_QUERY, Database, upsert
 from meterlens_shared.store.tables.operations import fleet_results, jobs, schedules
 

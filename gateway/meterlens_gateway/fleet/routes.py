@@ -6,10 +6,9 @@ from fastapi import Query, Response
 
 from meterlens_gateway.fleet import result_files
 from meterlens_gateway.fleet import service as fleet
-from meterlens_shared.schemas.common import Page, Time
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.keys import Scope
-from meterlens_shared.schemas.runs import (
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.keys import Scope
+from meterlens_shared.schemas.admin.runs import (
     FLEET_SERVICES,
     FleetService,
     NoResult,
@@ -19,6 +18,7 @@ from meterlens_shared.schemas.runs import (
     Schedule,
     ScheduleRequest,
 )
+from meterlens_shared.schemas.common import Page, Time
 from meterlens_shared.settings import ServiceName
 from meterlens_shared.web.access import ReadsModels, UsesPlatform, WritesModels, needs
 from meterlens_shared.web.routing import ALSO_CSV_OR_PARQUET, Cursor, Limit, api_router

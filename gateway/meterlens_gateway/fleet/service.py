@@ -11,10 +11,10 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import BadCursor, NotFound
 from meterlens_shared.jobs.fleet import RUN, submit_runs
 from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.admin.runs import RunFailure, RunRequest, RunRow, Schedule, ScheduledTask, ScheduleRequest
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.runs import RunFailure, RunRequest, RunRow, Schedule, ScheduledTask, ScheduleRequest
 from meterlens_shared.settings import ServiceName
 from meterlens_shared.web.routing import number_cursor, page_by_position, paged, text_cursor
 

@@ -9,7 +9,7 @@ from meterlens_shared.jobs.fleet import RUN, run_lane
 from meterlens_shared.jobs.queue import new_job_row
 from meterlens_shared.jobs.training import model_lane
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.runs import Schedule
+from meterlens_shared.schemas.admin.runs import Schedule
 
 SCHEDULER = "schedule"  # in place of a key's id
 

@@ -11,13 +11,13 @@ from sqlalchemy import Connection, bindparam, case, delete, exists, func, insert
 from meterlens_gateway.imports.readers.series.stored_readings import RegisterUpdate
 from meterlens_shared.errors import NotFound
 from meterlens_shared.jobs.queue import UNFINISHED
-from meterlens_shared.schemas.jobs import JobStatus
-from meterlens_shared.series import RegisterReading
+from meterlens_shared.schemas.admin.jobs import JobStatus
+from meterlens_shared.series.arrays import RegisterReading
 from meterlens_shared.store.bulk import insert_rows
-from meterlens_shared.store.changes import create_missing
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.meter_changes import note_meter_change
+from meterlens_shared.store.records.changes import create_missing
+from meterlens_shared.store.records.meter_changes import note_meter_change
+from meterlens_shared.store.series.extents import get_extent
 from meterlens_shared.store.tables.imports import imports, record_changes, series_changes
 from meterlens_shared.store.tables.operations import jobs
 from meterlens_shared.store.tables.records import meters

@@ -8,10 +8,10 @@ from meterlens_gateway.imports import service
 from meterlens_gateway.imports.repository import ImportFilter
 from meterlens_gateway.imports.undo import service as undo
 from meterlens_gateway.uploads import FILE_BODY
+from meterlens_shared.schemas.admin.jobs import Job, JobStatus
 from meterlens_shared.schemas.common import Id, Page, Text
-from meterlens_shared.schemas.import_history import Import, ImportSummary
-from meterlens_shared.schemas.imports import ImportRequest
-from meterlens_shared.schemas.jobs import Job, JobStatus
+from meterlens_shared.schemas.data.import_history import Import, ImportSummary
+from meterlens_shared.schemas.data.imports import ImportRequest
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform, WritesRecords
 from meterlens_shared.web.routing import Cursor, Limit, api_router
 

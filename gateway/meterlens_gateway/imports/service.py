@@ -15,11 +15,11 @@ from meterlens_gateway.uploads import submit_upload
 from meterlens_shared.errors import Forbidden, InvalidInput
 from meterlens_shared.jobs.queue import new_job_row
 from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.import_history import Import, ImportSummary, StoredPart
-from meterlens_shared.schemas.imports import ImportOptions, ImportRequest
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.data.import_history import Import, ImportSummary, StoredPart
+from meterlens_shared.schemas.data.imports import ImportOptions, ImportRequest
 from meterlens_shared.web.routing import number_cursor, page_by_position
 
 LANE = "imports"  # imports, corrections and undos run in the order sent, so that the later of two files wins

@@ -12,7 +12,7 @@ from meterlens_gateway.imports.writers.records import import_records
 from meterlens_gateway.imports.writers.series import import_readings, import_samples
 from meterlens_gateway.uploads import local_copy
 from meterlens_shared.jobs.runner import RunningJob
-from meterlens_shared.schemas.imports import ImportOptions, Receipt
+from meterlens_shared.schemas.data.imports import ImportOptions, Receipt
 
 
 @contextmanager

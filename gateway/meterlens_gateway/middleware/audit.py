@@ -15,7 +15,7 @@ from meterlens_shared.errors import Unavailable
 from meterlens_shared.failures import as_problem, status_of
 from meterlens_shared.logs import request_id
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.audit import Subject
+from meterlens_shared.schemas.admin.audit import Subject
 from meterlens_shared.schemas.common import ID_LENGTH
 from meterlens_shared.web.state import request_state, route_template
 

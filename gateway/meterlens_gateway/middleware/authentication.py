@@ -11,7 +11,7 @@ from meterlens_gateway.sign_in.cookies import SESSION, read_cookie
 from meterlens_gateway.sign_in.repository import find_signed_in
 from meterlens_shared.errors import Unauthenticated
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.settings import Settings
 from meterlens_shared.web.app import bearer_token
 from meterlens_shared.web.envelope import Headers

@@ -9,7 +9,7 @@ from redis import RedisError
 from meterlens_gateway.middleware.repository import count_requests
 from meterlens_shared.errors import RateLimited
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 
 log = logging.getLogger("meterlens.gateway")
 

@@ -11,10 +11,10 @@ from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import owned_during
 from meterlens_shared.jobs.queue import UNFINISHED
 from meterlens_shared.platform import meter_state_key
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.alert_events import announce_deletion
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_shared.store.database import Database
-from meterlens_shared.store.meter_changes import note_meter_change
+from meterlens_shared.store.records.alert_events import announce_deletion
+from meterlens_shared.store.records.meter_changes import note_meter_change
 from meterlens_shared.store.tables import complete_metadata
 from meterlens_shared.store.tables.alerts import alerts
 from meterlens_shared.store.tables.imports import record_changes

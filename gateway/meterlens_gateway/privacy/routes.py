@@ -7,9 +7,9 @@ from fastapi.responses import StreamingResponse
 from meterlens_gateway.privacy import service
 from meterlens_gateway.privacy.export_json import json_pieces
 from meterlens_gateway.state import UsesGateway
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Id
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.records import CustomerExport
+from meterlens_shared.schemas.data.records import CustomerExport
 from meterlens_shared.web.access import UsesPlatform, WritesRecords, needs
 from meterlens_shared.web.routing import api_router
 

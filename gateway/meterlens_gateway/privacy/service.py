@@ -13,16 +13,16 @@ from meterlens_gateway.records.reading_rows import ReadingRow, reading_rows
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import customer_tenures, meter_tenures
-from meterlens_shared.edits import Period
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.records import Customer, Meter
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.customers import forget_profiles, get_customer
-from meterlens_shared.store.erasures import mark_erased
-from meterlens_shared.store.group_sums import forget_member
-from meterlens_shared.store.meters import get_meter
-from meterlens_shared.store.readings import erase_readings
-from meterlens_shared.store.samples import erase_power, read_power
+from meterlens_shared.schemas.data.records import Customer, Meter
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.edits import Period
+from meterlens_shared.store.records.customers import forget_profiles, get_customer
+from meterlens_shared.store.records.erasures import mark_erased
+from meterlens_shared.store.records.meters import get_meter
+from meterlens_shared.store.series.group_sums import forget_member
+from meterlens_shared.store.series.readings import erase_readings
+from meterlens_shared.store.series.samples import erase_power, read_power
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from meterlens_gateway.imports.undo.series.changes import forget_values
 from meterlens_gateway.privacy import repository
 from meterlens_gateway.privacy.receipts import redact_receipts_before
 from meterlens_shared.clock import BEGINNING_S, now, to_seconds
-from meterlens_shared.edits import Period
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.files import delete_file
-from meterlens_shared.store.samples import erase_power
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.edits import Period
+from meterlens_shared.store.series.files import delete_file
+from meterlens_shared.store.series.samples import erase_power
 
 QUOTES_KEPT_FOR = timedelta(days=30)
 RECEIPTS_PER_TURN = 200

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from meterlens_gateway.proxy.upstream import Upstream, unreachable
 from meterlens_shared.errors import MeterlensError
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.settings import MIB, SERVICES, ServiceName
 from meterlens_shared.web.state import request_state
 from meterlens_shared.write_tracking import mark_write

@@ -10,7 +10,7 @@ from yarl import URL
 
 from meterlens_shared.errors import Unavailable
 from meterlens_shared.logs import request_id
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.settings import ServiceName, Settings
 from meterlens_shared.web.access import CALLER_HEADER, REQUEST_ID_HEADER, SECRET_HEADER
 

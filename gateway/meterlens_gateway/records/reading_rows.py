@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from meterlens_shared.consumption.spans import Tenure
-from meterlens_shared.local_time import Step, resample, step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S, Intervals, Quality
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.meters import require_timezone
-from meterlens_shared.store.readings import CHANNELS, read_readings
+from meterlens_shared.series.arrays import DAY_S, Intervals, Quality
+from meterlens_shared.series.local_time import Step, resample, step_edges
+from meterlens_shared.store.records.meters import require_timezone
+from meterlens_shared.store.series.extents import get_extent
+from meterlens_shared.store.series.readings import CHANNELS, read_readings
 
 if TYPE_CHECKING:
     import polars as pl

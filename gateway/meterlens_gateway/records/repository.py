@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, Connection, false, select
 
 from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.ml.trait_rules import Answer
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.store.changes import create_missing
+from meterlens_shared.schemas.data.records import Meter
 from meterlens_shared.store.database import upsert
-from meterlens_shared.store.erasures import erased_customers
-from meterlens_shared.store.meters import METERS_WITH_CUSTOMER, meter_from_row
+from meterlens_shared.store.records.changes import create_missing
+from meterlens_shared.store.records.erasures import erased_customers
+from meterlens_shared.store.records.meters import METERS_WITH_CUSTOMER, meter_from_row
 from meterlens_shared.store.search import fold_word
 from meterlens_shared.store.tables.records import customers, labels, meters, tenures
 

@@ -8,11 +8,19 @@ from fastapi import Query, Response
 from meterlens_gateway.imports.undo import service as undo
 from meterlens_gateway.records import service
 from meterlens_gateway.records.reading_rows import joined_tables
-from meterlens_shared.local_time import Step
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.common import Id, Page, Text, Time
-from meterlens_shared.schemas.import_history import DeletedReadings, TimezoneCorrection
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.records import Consent, Customer, CustomerChange, Meter, MeterChange, MeterTenure, Reading
+from meterlens_shared.schemas.data.import_history import DeletedReadings, TimezoneCorrection
+from meterlens_shared.schemas.data.records import (
+    Consent,
+    Customer,
+    CustomerChange,
+    Meter,
+    MeterChange,
+    MeterTenure,
+    Reading,
+)
+from meterlens_shared.series.local_time import Step
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform, WritesConsent, WritesRecords
 from meterlens_shared.web.routing import (
     ALSO_CSV_OR_PARQUET,

@@ -12,11 +12,11 @@ from meterlens_shared.clock import FOREVER_S, to_seconds, to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import customer_tenures, meter_tenures
 from meterlens_shared.errors import Erased, InvalidInput, NotFound
-from meterlens_shared.local_time import Step
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.records import Consent, Customer, CustomerChange, Meter, MeterChange, MeterTenure
-from meterlens_shared.store import customers, erasures, meters
+from meterlens_shared.schemas.data.records import Consent, Customer, CustomerChange, Meter, MeterChange, MeterTenure
+from meterlens_shared.series.local_time import Step
+from meterlens_shared.store.records import customers, erasures, meters
 from meterlens_shared.store.search import fold_word
 from meterlens_shared.web.routing import METER_STRIDE, encode_cursor, number_cursor, page_by_id, text_cursor
 

@@ -9,7 +9,7 @@ from meterlens_gateway.admin.repository import key_digest
 from meterlens_gateway.sign_in.roles import scopes_of
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.keys import Caller, Person
+from meterlens_shared.schemas.admin.keys import Caller, Person
 from meterlens_shared.store.database import upsert
 from meterlens_shared.store.tables.operations import sessions, staff
 

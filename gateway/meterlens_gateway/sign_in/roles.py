@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from meterlens_shared.schemas.keys import Scope
+from meterlens_shared.schemas.admin.keys import Scope
 from meterlens_shared.settings import Role
 
 _READS_CUSTOMERS: list[Scope] = ["records:read", "traits:read", "offers:read", "appliances:read", "forecasts:read"]

@@ -15,8 +15,8 @@ from meterlens_gateway.sign_in.cookies import ATTEMPT, SESSION, read_cookie, set
 from meterlens_gateway.sign_in.provider import CALLBACK_PATH, Attempt
 from meterlens_gateway.state import UsesGateway
 from meterlens_shared.errors import MeterlensError, NotFound, Unauthenticated
+from meterlens_shared.schemas.admin.keys import Caller, Identity, Person, SignedOut
 from meterlens_shared.schemas.common import Id, Page, Text
-from meterlens_shared.schemas.keys import Caller, Identity, Person, SignedOut
 from meterlens_shared.web.access import AnyKey, IsAdmin, UsesPlatform
 from meterlens_shared.web.routing import Cursor, Limit, api_router
 from meterlens_shared.web.state import UsesState

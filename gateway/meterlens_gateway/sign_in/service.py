@@ -8,9 +8,9 @@ from meterlens_gateway.sign_in.provider import Claims
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Forbidden
 from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.admin.keys import Caller, Identity, Person
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.keys import Caller, Identity, Person
-from meterlens_shared.store.callers import caller_names
+from meterlens_shared.store.records.callers import caller_names
 from meterlens_shared.web.routing import page_by_id, text_cursor
 
 

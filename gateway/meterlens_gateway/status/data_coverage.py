@@ -7,7 +7,7 @@ from typing import NamedTuple
 from meterlens_shared.consumption import needs
 from meterlens_shared.consumption.spans import Subject, Tenure
 from meterlens_shared.settings import ServiceName
-from meterlens_shared.store.extents import Extent
+from meterlens_shared.store.series.extents import Extent
 
 OPTED_OUT = "opted out of profiling"
 BUSINESS = "a business, not a household"

@@ -12,10 +12,10 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from meterlens_shared.clock import FOREVER_S, now, to_seconds, to_time
 from meterlens_shared.jobs.fleet import RUN
 from meterlens_shared.jobs.queue import UNFINISHED, WORKER_SILENCE_S, WORKERS_KEY, claimable
-from meterlens_shared.schemas.overview import DataSource, DataSources
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.data.overview import DataSource, DataSources
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.extents import Kind
+from meterlens_shared.store.series.extents import Kind
 from meterlens_shared.store.tables.alerts import alerts, heartbeats
 from meterlens_shared.store.tables.offers import offers
 from meterlens_shared.store.tables.operations import jobs

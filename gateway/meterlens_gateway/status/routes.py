@@ -9,7 +9,7 @@ from meterlens_gateway.status import service as status
 from meterlens_gateway.status.readiness import require_ready
 from meterlens_shared.installation import INSTALLATION_HEADER
 from meterlens_shared.schemas.common import Page, Text
-from meterlens_shared.schemas.overview import CustomerCoverage, DataKind, DataSource, Overview
+from meterlens_shared.schemas.data.overview import CustomerCoverage, DataKind, DataSource, Overview
 from meterlens_shared.settings import ServiceName
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform
 from meterlens_shared.web.routing import Cursor, Limit, api_router

@@ -17,7 +17,7 @@ from meterlens_shared.consumption import needs
 from meterlens_shared.consumption.repository import customer_subjects
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import STALE_AFTER, Page
-from meterlens_shared.schemas.overview import (
+from meterlens_shared.schemas.data.overview import (
     CustomerCoverage,
     DataKind,
     DataSource,
@@ -27,7 +27,7 @@ from meterlens_shared.schemas.overview import (
     ServiceCoverage,
 )
 from meterlens_shared.settings import SERVICES, ServiceName
-from meterlens_shared.store.extents import Kind, get_extents
+from meterlens_shared.store.series.extents import Kind, get_extents
 from meterlens_shared.web.routing import encode_cursor, page_by_id, text_cursor
 
 CUSTOMERS_PER_QUERY = 1000

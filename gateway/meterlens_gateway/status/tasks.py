@@ -8,7 +8,7 @@ from meterlens_gateway.status import repository
 from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.jobs.queue import UNFINISHED
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.runs import FLEET_SERVICES
+from meterlens_shared.schemas.admin.runs import FLEET_SERVICES
 
 LATE_AFTER = timedelta(days=3)  # head-end systems deliver daily, and up to a day late
 RETIRED_AFTER = timedelta(days=90)

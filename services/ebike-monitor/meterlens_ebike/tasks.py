@@ -7,7 +7,7 @@ from meterlens_ebike.service.operator_labels import verdict_examples
 from meterlens_ebike.service.recordings import recorded_examples
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import Trained, model_jobs
-from meterlens_shared.schemas.ebike import EbikeTrainRequest
+from meterlens_shared.schemas.ebike.windows import EbikeTrainRequest
 
 
 def train(job: RunningJob, request: EbikeTrainRequest) -> Trained[Model]:

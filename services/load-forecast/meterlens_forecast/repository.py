@@ -9,12 +9,12 @@ from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import meter_tenures
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.series import DAY_S, Samples
-from meterlens_shared.store.customers import get_customer
-from meterlens_shared.store.extents import Extent, get_extents
-from meterlens_shared.store.meters import METERS_WITH_CUSTOMER, get_meter, meter_from_row
-from meterlens_shared.store.samples import (
+from meterlens_shared.schemas.data.records import Meter
+from meterlens_shared.series.arrays import DAY_S, Samples
+from meterlens_shared.store.records.customers import get_customer
+from meterlens_shared.store.records.meters import METERS_WITH_CUSTOMER, get_meter, meter_from_row
+from meterlens_shared.store.series.extents import Extent, get_extents
+from meterlens_shared.store.series.samples import (
     read_irradiance_forecast,
     read_observed_irradiance,
     read_observed_weather,

@@ -13,8 +13,9 @@ from meterlens_forecast.service.replies import Reply
 from meterlens_forecast.service.subjects import find_customer, find_group, find_meter
 from meterlens_forecast.service.summary import get_summary
 from meterlens_shared.jobs.training import submit_training
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.common import Id
-from meterlens_shared.schemas.forecast import (
+from meterlens_shared.schemas.forecast.forecasts import (
     Backtest,
     BacktestQuery,
     DailyPeak,
@@ -26,7 +27,6 @@ from meterlens_shared.schemas.forecast import (
     PeakQuery,
     PeakReply,
 )
-from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.web.access import ReadsForecasts, UsesPlatform, WritesModels
 from meterlens_shared.web.routing import ALSO_CSV_OR_PARQUET, api_router, csv_response, parquet_response
 

@@ -15,14 +15,14 @@ from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.ml.sun import Location, zone_location
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.equipment import EquipmentRecord
-from meterlens_shared.series import DAY_S, Samples
-from meterlens_shared.store import samples
-from meterlens_shared.store.customers import get_profiled_household, profiling_refusals
-from meterlens_shared.store.equipment import read_equipment_records
-from meterlens_shared.store.extents import Extent, get_extent, get_extents
-from meterlens_shared.store.files import read_chunks, replace_file
-from meterlens_shared.stretches import HOURLY_S, Stretch
+from meterlens_shared.schemas.nilm.equipment import EquipmentRecord
+from meterlens_shared.series.arrays import DAY_S, Samples
+from meterlens_shared.series.stretches import HOURLY_S, Stretch
+from meterlens_shared.store.records.customers import get_profiled_household, profiling_refusals
+from meterlens_shared.store.records.equipment import read_equipment_records
+from meterlens_shared.store.series import samples
+from meterlens_shared.store.series.extents import Extent, get_extent, get_extents
+from meterlens_shared.store.series.files import read_chunks, replace_file
 
 
 class Owner(NamedTuple):

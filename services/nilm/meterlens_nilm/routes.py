@@ -8,10 +8,9 @@ from fastapi import Depends, Query, Response
 from meterlens_nilm import service
 from meterlens_nilm.service import Owner, Period
 from meterlens_shared.jobs.training import submit_training
-from meterlens_shared.local_time import Step
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.common import Id
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.nilm import (
+from meterlens_shared.schemas.nilm.appliances import (
     ApplianceRunPage,
     AppliancesSummary,
     Basis,
@@ -21,6 +20,7 @@ from meterlens_shared.schemas.nilm import (
     NilmMethod,
     NilmTrainRequest,
 )
+from meterlens_shared.series.local_time import Step
 from meterlens_shared.settings import MIB
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform, WritesModels
 from meterlens_shared.web.routing import Cursor, From, To, api_router, json_response, number_cursor, period_s

@@ -7,10 +7,10 @@ from fastapi.responses import StreamingResponse
 
 from meterlens_recommender.service import audiences, catalogue, feedback, recommendations, segments
 from meterlens_shared.jobs.training import submit_training
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.audience import Audience
 from meterlens_shared.schemas.common import Id, Page, Text
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.recommender import (
+from meterlens_shared.schemas.recommender.offers import (
     CatalogueReceipt,
     Feedback,
     FeedbackBatch,

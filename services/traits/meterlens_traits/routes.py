@@ -3,9 +3,9 @@
 from fastapi.responses import StreamingResponse
 
 from meterlens_shared.jobs.training import submit_training
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.audience import Audience
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.schemas.traits import (
     NamedRule,
     RuleRequest,

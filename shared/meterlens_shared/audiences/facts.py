@@ -9,13 +9,13 @@ from meterlens_shared.consumption.tenures import tenures_by_customer
 from meterlens_shared.errors import Forbidden, InvalidInput
 from meterlens_shared.ml.trait_rules import Answer, Answers, apply_rule
 from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.admin.keys import Caller, Scope
 from meterlens_shared.schemas.audience import Condition, FactKind
-from meterlens_shared.schemas.equipment import HOME_EQUIPMENT
-from meterlens_shared.schemas.keys import Caller, Scope
+from meterlens_shared.schemas.nilm.equipment import HOME_EQUIPMENT
 from meterlens_shared.schemas.traits import Rule
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.equipment import known_equipment
-from meterlens_shared.store.traits import answers_of, stated_rules
+from meterlens_shared.store.records.equipment import known_equipment
+from meterlens_shared.store.records.traits import answers_of, stated_rules
 
 SCOPES: dict[FactKind, Scope] = {
     "attribute": "records:read",

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import orjson
 from sqlalchemy import Connection, Table, Text, cast, exists, select
 
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.records.traits import select_inferences
 from meterlens_shared.store.tables.records import customers, labels, meters
 from meterlens_shared.store.tables.traits import trait_inferences
-from meterlens_shared.store.traits import select_inferences
 
 Attributes = dict[str, bool | int | float | str]
 

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from meterlens_shared.local_time import Step, step_edges, utc_offsets
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import Step, step_edges, utc_offsets
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ import numpy as np
 
 from meterlens_shared.consumption.series import MIN_DAY_COVERAGE
 from meterlens_shared.consumption.spans import Subject, Supply
-from meterlens_shared.local_time import resample, step_edges
-from meterlens_shared.series import DAY_S, Channel, Intervals
-from meterlens_shared.stretches import ANY_STEP_S, DAILY_S, HOURLY_S, Stretch, cut, join
+from meterlens_shared.series.arrays import DAY_S, Channel, Intervals
+from meterlens_shared.series.local_time import resample, step_edges
+from meterlens_shared.series.stretches import ANY_STEP_S, DAILY_S, HOURLY_S, Stretch, cut, join
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from meterlens_shared.clock import to_seconds
 from meterlens_shared.consumption.spans import Subject
-from meterlens_shared.local_time import step_edges
+from meterlens_shared.series.local_time import step_edges
 
 LATEST_PERIOD_DAYS = 30
 

@@ -6,11 +6,11 @@ from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.consumption.spans import Span, Subject, Supply, Tenure
 from meterlens_shared.consumption.tenures import tenures_by_customer
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import Channel, Intervals
+from meterlens_shared.series.arrays import Channel, Intervals
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.extents import get_extents
-from meterlens_shared.store.readings import CHANNELS, read_many_meters
-from meterlens_shared.store.stretches import get_stretches
+from meterlens_shared.store.series.extents import get_extents
+from meterlens_shared.store.series.readings import CHANNELS, read_many_meters
+from meterlens_shared.store.series.stretches import get_stretches
 
 SUPPLIES_PER_QUERY = 50  # three years of their quarter-hours take about 130 MB
 

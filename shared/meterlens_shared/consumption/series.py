@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from meterlens_shared.consumption.frame import Frame
-from meterlens_shared.local_time import Binned, day_grid, resample
-from meterlens_shared.series import Intervals
-from meterlens_shared.stretches import DAILY_S, HOURLY_S
+from meterlens_shared.series.arrays import Intervals
+from meterlens_shared.series.local_time import Binned, day_grid, resample
+from meterlens_shared.series.stretches import DAILY_S, HOURLY_S
 
 # The least that must be read for the rest to be estimated: of an hour, of a day, and of a total's supplies.
 MIN_HOUR_COVERAGE = 0.5

@@ -8,9 +8,9 @@ from typing import Self
 
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S, now, to_seconds
 from meterlens_shared.fingerprints import fingerprint
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.series import DAY_S, Channel, Intervals
-from meterlens_shared.stretches import Stretch, bounds_without_strays, cut
+from meterlens_shared.schemas.data.records import Meter
+from meterlens_shared.series.arrays import DAY_S, Channel, Intervals
+from meterlens_shared.series.stretches import Stretch, bounds_without_strays, cut
 
 # How far a replacement's first reading may lie before, and after, the old meter's last.
 MAX_OVERLAP_S = DAY_S

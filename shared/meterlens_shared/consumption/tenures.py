@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, RowMapping, Table, bindparam, 
 from meterlens_shared.clock import to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.meters import get_meter, get_meters, meter_from_row
+from meterlens_shared.store.records.meters import get_meter, get_meters, meter_from_row
 from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.records import meters, tenures
 

@@ -11,7 +11,7 @@ import numpy as np
 from meterlens_shared.consumption.degree_days import Curve, Thermal, fit_curve
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.series import LocalSeries
-from meterlens_shared.series import Samples
+from meterlens_shared.series.arrays import Samples
 
 HISTORY_DAYS = 365
 _MIN_SEASONS_DAYS = 240  # enough to hold both cold and warm weather

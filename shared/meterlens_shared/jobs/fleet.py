@@ -19,8 +19,8 @@ from meterlens_shared.jobs.queue import new_job_row
 from meterlens_shared.jobs.runner import Handler, RunningJob, Shards, Stopped
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live, Model, Models
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.common import Problem
-from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.schemas.view import status_of
 from meterlens_shared.store.database import IDS_PER_QUERY, batches, upsert
 from meterlens_shared.store.tables.campaigns import campaign_members

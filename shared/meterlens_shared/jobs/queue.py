@@ -13,7 +13,7 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, NotFound, RateLimited
 from meterlens_shared.logs import request_id
 from meterlens_shared.redis_client import tls_options
-from meterlens_shared.schemas.jobs import Job
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.settings import Settings
 from meterlens_shared.store.database import Database
 from meterlens_shared.store.tables.operations import jobs

@@ -18,7 +18,7 @@ from meterlens_shared.failures import as_problem, problem
 from meterlens_shared.jobs.queue import UNFINISHED, claimable, new_job_row
 from meterlens_shared.logs import request_id
 from meterlens_shared.platform import Platform
-from meterlens_shared.store.files import delete_file
+from meterlens_shared.store.series.files import delete_file
 from meterlens_shared.store.tables.operations import jobs
 
 log = logging.getLogger("meterlens.jobs")

@@ -11,11 +11,11 @@ from meterlens_shared.ml.split import SPLIT_VERSION
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.archive import Files, finite_metrics, pack_model, unpack_model
 from meterlens_shared.registry.live import Model, Models
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.models import ModelVersion, Promotion, TrainingOutcome, TrainRequest
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.admin.models import ModelVersion, Promotion, TrainingOutcome, TrainRequest
 from meterlens_shared.settings import ServiceName
-from meterlens_shared.store.files import read_chunks
+from meterlens_shared.store.series.files import read_chunks
 
 Request = TypeVar("Request", bound=TrainRequest)
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meterlens_shared.local_time import utc_offsets
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import utc_offsets
 
 USUAL_TILT = 30
 _J2000_S = 946_728_000  # noon of 1 January 2000

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from meterlens_shared.registry import repository
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
 
 
 def redis_keys(service: str) -> tuple[str, str, str]:

@@ -10,8 +10,8 @@ from meterlens_shared.errors import CorruptModel, NoModel
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.archive import Files, unpack_model
 from meterlens_shared.registry.versions import Registry
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.schemas.common import ModelRef
-from meterlens_shared.schemas.models import ModelVersion
 from meterlens_shared.settings import ServiceName
 
 Model = TypeVar("Model")

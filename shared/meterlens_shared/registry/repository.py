@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import conflict_insert, upsert
 from meterlens_shared.store.tables.models import model_histories, model_versions
 

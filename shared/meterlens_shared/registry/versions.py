@@ -17,7 +17,7 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, CorruptModel, NotFound
 from meterlens_shared.registry import first_release, repository
 from meterlens_shared.registry.archive import Manifest
-from meterlens_shared.schemas.models import ModelVersion, Origin, Promotion
+from meterlens_shared.schemas.admin.models import ModelVersion, Origin, Promotion
 from meterlens_shared.store.database import Database
 
 log = logging.getLogger("meterlens.registry")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, StrictBool, model_validator
 
 from meterlens_shared.schemas.common import ModelRef, Page, Schema, Text, example
-from meterlens_shared.schemas.equipment import HomeEquipment
-from meterlens_shared.schemas.records import Attribute, AttributeName
+from meterlens_shared.schemas.data.records import Attribute, AttributeName
+from meterlens_shared.schemas.nilm.equipment import HomeEquipment
 
 MAX_CONDITIONS = 20
 

@@ -1,12 +1,12 @@
 """The bill and the five services' summaries, put together."""
 
-from meterlens_shared.schemas.alerts import AlertsSummary
-from meterlens_shared.schemas.bills import Bill
 from meterlens_shared.schemas.common import Schema, example, example_of
-from meterlens_shared.schemas.forecast import ForecastSummary
-from meterlens_shared.schemas.nilm import AppliancesSummary
-from meterlens_shared.schemas.recommender import OffersSummary
-from meterlens_shared.schemas.records import Customer
+from meterlens_shared.schemas.data.records import Customer
+from meterlens_shared.schemas.ebike.alerts import AlertsSummary
+from meterlens_shared.schemas.forecast.forecasts import ForecastSummary
+from meterlens_shared.schemas.nilm.appliances import AppliancesSummary
+from meterlens_shared.schemas.nilm.bills import Bill
+from meterlens_shared.schemas.recommender.offers import OffersSummary
 from meterlens_shared.schemas.traits import TraitsSummary
 from meterlens_shared.schemas.view import Section
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, StrictFloat, model_validator
 
+from meterlens_shared.schemas.admin.models import TrainRequest
 from meterlens_shared.schemas.common import Id, ModelRef, Schema, SkippedMeter, Summary, Text, example
-from meterlens_shared.schemas.models import TrainRequest
 
 Method = Literal["profile", "dismtrl"]
 Solver = Literal["proximal", "cvxpy"]

@@ -9,7 +9,7 @@ from fastapi.security.base import SecurityBase
 
 from meterlens_shared.errors import Forbidden, Unauthenticated
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.keys import Caller, Scope
+from meterlens_shared.schemas.admin.keys import Caller, Scope
 from meterlens_shared.web.state import request_state
 
 SECRET_HEADER = "x-meterlens-secret"

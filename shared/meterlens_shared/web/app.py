@@ -17,7 +17,7 @@ from meterlens_shared.errors import InvalidInput, MeterlensError, Unauthenticate
 from meterlens_shared.installation import IDENTITY_PATH, find_installation_id
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Models
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.web.access import CALLER_HEADER, SECRET_HEADER
 from meterlens_shared.web.body_limits import DEFAULT_BODY_BYTES, BodyLimitProblems, refuse_large_body
 from meterlens_shared.web.envelope import Authenticate, Envelope, Headers

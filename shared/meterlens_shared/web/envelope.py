@@ -15,7 +15,7 @@ from meterlens_shared.errors import InvalidInput, Unavailable
 from meterlens_shared.failures import as_problem
 from meterlens_shared.installation import IDENTITY_PATH
 from meterlens_shared.logs import request_id
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.web.access import REQUEST_ID_HEADER
 from meterlens_shared.web.problems import problem_response
 from meterlens_shared.web.state import RequestState, attach_state, route_template

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 from starlette.types import Scope
 
-from meterlens_shared.schemas.audit import Subject
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.audit import Subject
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.write_tracking import Writes
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from meterlens_cli.demo import neighbourhood
 from meterlens_ebike.ml.simulator.scenes import plug_in_scene
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from tests.end_to_end.faults.load import window_request
 
 ROOT = Path(__file__).parents[3]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from standardwebhooks import Webhook
 
-from meterlens_shared.schemas.records import COORDINATES
+from meterlens_shared.schemas.data.records import COORDINATES
 from tests.end_to_end.upgrade.releases import HOMES, RELEASES, TRAININGS, WINDOWS, check_out, fill, kettle_days
 from tests.services.ebike.alerts.receiver import LOOPBACK, Receiver, eventually
 from tests.support.product import DEMO_CUSTOMER, PROGRAM, Product

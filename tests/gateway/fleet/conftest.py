@@ -9,8 +9,8 @@ from meterlens_shared.jobs.fleet import Fleet, each_customer, fleet_jobs
 from meterlens_shared.jobs.runner import run_next_job
 from meterlens_shared.registry.archive import pack_model, unpack_model
 from meterlens_shared.registry.live import Models
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.readings import read_readings
+from meterlens_shared.store.series.extents import get_extent
+from meterlens_shared.store.series.readings import read_readings
 from tests.support.data import intervals
 from tests.support.in_process import admin_client
 from tests.support.stored import store_readings

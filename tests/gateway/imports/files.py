@@ -13,7 +13,7 @@ import xlsxwriter
 from meterlens_gateway.imports.readers.readings import ReadingsFile
 from meterlens_gateway.imports.readers.refusals import OptionNeeded
 from meterlens_gateway.imports.readers.series.stored_readings import StoredReadings
-from meterlens_shared.schemas.imports import ReadOptions
+from meterlens_shared.schemas.data.imports import ReadOptions
 
 DAY = datetime.fromisoformat("2025-01-15")
 GIVEN = {"meter_id": "m", "timezone": "UTC"}

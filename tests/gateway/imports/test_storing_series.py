@@ -6,10 +6,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from meterlens_gateway.imports.writers import series
-from meterlens_shared.series import Intervals
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.readings import erase_readings, read_readings, write_readings
-from meterlens_shared.store.samples import (
+from meterlens_shared.series.arrays import Intervals
+from meterlens_shared.store.series.extents import get_extent
+from meterlens_shared.store.series.readings import erase_readings, read_readings, write_readings
+from meterlens_shared.store.series.samples import (
     read_irradiance_forecast,
     read_observed_irradiance,
     read_observed_weather,

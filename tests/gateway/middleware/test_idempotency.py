@@ -7,7 +7,7 @@ from sqlalchemy.exc import OperationalError
 from meterlens_gateway.app import create_app
 from meterlens_gateway.middleware import repository
 from meterlens_shared.errors import Unavailable
-from meterlens_shared.store.files import read_chunks
+from meterlens_shared.store.series.files import read_chunks
 from meterlens_shared.store.tables.operations import jobs
 from tests.services.ebike.alerts.receiver import Receiver
 from tests.support.in_process import ADMIN_KEY, admin_client, assert_problem

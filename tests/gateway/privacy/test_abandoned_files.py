@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from meterlens_gateway.privacy import tasks
-from meterlens_shared.store.files import read_chunks, replace_file
+from meterlens_shared.store.series.files import read_chunks, replace_file
 
 
 def test_only_idle_files_without_a_job_go(each_platform, monkeypatch):

@@ -12,8 +12,8 @@ from meterlens_gateway.privacy.tasks import expire_receipts
 from meterlens_gateway.records.repository import upsert_answers
 from meterlens_shared.clock import now
 from meterlens_shared.platform import meter_state_key
-from meterlens_shared.series import Samples
-from meterlens_shared.store.samples import write_power
+from meterlens_shared.series.arrays import Samples
+from meterlens_shared.store.series.samples import write_power
 from meterlens_shared.store.tables import complete_metadata
 from meterlens_shared.store.tables.operations import jobs
 from meterlens_shared.store.tables.series import registers

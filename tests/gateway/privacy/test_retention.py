@@ -3,10 +3,10 @@ import time
 import numpy as np
 
 from meterlens_gateway.privacy.tasks import PowerRetention
-from meterlens_shared.series import DAY_S, Samples
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.readings import read_readings
-from meterlens_shared.store.samples import read_power, write_power
+from meterlens_shared.series.arrays import DAY_S, Samples
+from meterlens_shared.store.series.extents import get_extent
+from meterlens_shared.store.series.readings import read_readings
+from meterlens_shared.store.series.samples import read_power, write_power
 from tests.support.data import intervals
 from tests.support.stored import store_readings
 

@@ -7,8 +7,8 @@ from sqlalchemy import delete
 
 from meterlens_gateway.app import create_app
 from meterlens_shared.errors import Conflict
-from meterlens_shared.store import changes
-from meterlens_shared.store.customers import upsert_customers
+from meterlens_shared.store.records import changes
+from meterlens_shared.store.records.customers import upsert_customers
 from meterlens_shared.store.tables.records import customers
 from tests.support.in_process import admin_client
 from tests.support.servers import pgbouncer

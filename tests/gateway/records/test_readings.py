@@ -4,7 +4,7 @@ import pytest
 from meterlens_gateway.records import reading_rows
 from meterlens_shared.frames import typed_table
 from meterlens_shared.schemas.common import known_timezones
-from meterlens_shared.schemas.records import Reading
+from meterlens_shared.schemas.data.records import Reading
 from meterlens_shared.web.spreadsheet import csv_chunks
 from tests.support.data import intervals
 from tests.support.in_process import assert_problem

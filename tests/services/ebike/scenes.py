@@ -16,7 +16,7 @@ from meterlens_ebike.ml.simulator import loads
 from meterlens_ebike.ml.simulator.circuits import Supply
 from meterlens_ebike.ml.simulator.loads import Load
 from meterlens_ebike.ml.simulator.scenes import Home, Use
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.store.records.meters import upsert_meters
 
 EPOCH_S = datetime(2026, 5, 4, 19, tzinfo=UTC).timestamp()
 SUPPLY = Supply()

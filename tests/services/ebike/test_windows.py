@@ -18,8 +18,8 @@ from meterlens_ebike.service.operator_labels import load_labels, load_meter_know
 from meterlens_shared.clock import to_time
 from meterlens_shared.errors import Unavailable
 from meterlens_shared.platform import meter_state_key
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.alerts import alerts as alerts_table
 from tests.services.ebike.scenes import (
     EPOCH_S,

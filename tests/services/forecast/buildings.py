@@ -12,12 +12,12 @@ from meterlens_forecast.ml.features.temperature import Weather
 from meterlens_forecast.ml.features.workdays import make_calendar
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import local_series
-from meterlens_shared.local_time import utc_offsets
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import upsert_meters
-from meterlens_shared.store.readings import write_readings
-from meterlens_shared.store.samples import write_weather
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.series.local_time import utc_offsets
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import upsert_meters
+from meterlens_shared.store.series.readings import write_readings
+from meterlens_shared.store.series.samples import write_weather
 from tests.support.in_process import run_jobs
 
 ZONE = "Europe/Berlin"

@@ -4,7 +4,7 @@ from sqlalchemy import event
 from meterlens_forecast.models import MODELS
 from meterlens_forecast.tasks.fleet import FLEET
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.store.customers import upsert_customers
+from meterlens_shared.store.records.customers import upsert_customers
 from tests.services.forecast.buildings import (
     URL,
     Office,

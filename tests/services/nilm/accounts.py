@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals, Samples
 from tests.services.nilm.household import add_meter, add_weather
 from tests.support.stored import store_readings
 

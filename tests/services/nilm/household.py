@@ -8,11 +8,11 @@ import numpy as np
 from meterlens_nilm.ml.homes import Home
 from meterlens_nilm.ml.training import simulator
 from meterlens_shared.ml.sun import Location, clear_sky_output, sun_position
-from meterlens_shared.series import Intervals, Samples
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import upsert_meters
-from meterlens_shared.store.readings import write_readings
-from meterlens_shared.store.samples import write_power, write_weather
+from meterlens_shared.series.arrays import Intervals, Samples
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import upsert_meters
+from meterlens_shared.store.series.readings import write_readings
+from meterlens_shared.store.series.samples import write_power, write_weather
 
 DAY = 14_400
 START = datetime(2025, 3, 29, tzinfo=UTC)

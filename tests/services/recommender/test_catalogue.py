@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from meterlens_shared.store.offers import upsert_offers
+from meterlens_shared.store.records.offers import upsert_offers
 from tests.services.recommender.town import add_customers, settle
 from tests.support.in_process import assert_problem
 

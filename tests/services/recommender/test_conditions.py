@@ -8,7 +8,7 @@ from meterlens_gateway.records.repository import upsert_answers
 from meterlens_shared.clock import now
 from meterlens_shared.schemas.traits import Rule
 from meterlens_shared.store.database import upsert
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.equipment import equipment_inferences
 from meterlens_traits.repository.survey import upsert_rule
 from tests.services.recommender.town import add_customers, add_inferences, add_traits_model, settle

@@ -6,8 +6,8 @@ from sqlalchemy import update
 
 from meterlens_recommender.service import audiences, usage
 from meterlens_shared.clock import now, to_seconds, to_time
-from meterlens_shared.series import DAY_S, Intervals
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.series import readings
 from tests.services.recommender.town import add_customers, add_inferences, add_traits_model, settle
 from tests.support.in_process import assert_problem, run_job

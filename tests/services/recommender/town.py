@@ -7,10 +7,10 @@ import numpy as np
 from meterlens_recommender.ml.features.feedback import Scale
 from meterlens_recommender.ml.training.examples import Examples
 from meterlens_shared.registry.archive import pack_model, unpack_model
-from meterlens_shared.schemas.models import Promotion
-from meterlens_shared.store.customers import upsert_customers
+from meterlens_shared.schemas.admin.models import Promotion
 from meterlens_shared.store.database import upsert
-from meterlens_shared.store.offers import upsert_offers, upsert_ratings
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.offers import upsert_offers, upsert_ratings
 from meterlens_shared.store.tables.traits import trait_inferences
 
 OFFERS = ["audit", "battery", "charger", "heat-pump", "plugs", "solar"]

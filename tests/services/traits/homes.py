@@ -5,10 +5,10 @@ from datetime import date
 import numpy as np
 
 from meterlens_gateway.records.repository import upsert_answers
-from meterlens_shared.series import DAY_S, Intervals
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import upsert_meters
-from meterlens_shared.store.readings import write_readings
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import upsert_meters
+from meterlens_shared.store.series.readings import write_readings
 from meterlens_traits.ml.features.blocks import cut_blocks
 from meterlens_traits.ml.features.encoding import Home
 

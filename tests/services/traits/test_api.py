@@ -6,9 +6,9 @@ from sqlalchemy import func, select
 
 from meterlens_gateway.records.repository import upsert_answers
 from meterlens_shared.clock import to_time
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.traits import trait_features, trait_inferences
 from meterlens_traits.models import MODELS
 from meterlens_traits.repository.households import find_households

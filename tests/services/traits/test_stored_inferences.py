@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select, update
 
 from meterlens_shared.jobs.fleet import RUN, submit_run
-from meterlens_shared.store.files import replace_file
+from meterlens_shared.store.series.files import replace_file
 from meterlens_shared.store.tables.series import readings
 from meterlens_shared.store.tables.traits import trait_features, trait_inferences
 from meterlens_traits.service import audiences, catch_up, summaries

@@ -5,9 +5,9 @@ from meterlens_shared.clock import to_time
 from meterlens_shared.consumption import needs
 from meterlens_shared.consumption.repository import customer_subjects, read_supplies, subject_of
 from meterlens_shared.consumption.spans import Tenure
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import get_meters, upsert_meters
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import get_meters, upsert_meters
 from tests.support.data import intervals, seconds
 from tests.support.stored import store_readings
 

@@ -2,9 +2,9 @@ import pytest
 
 from meterlens_shared.consumption.spans import Span, Tenure
 from meterlens_shared.schemas.common import example_of
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.series import DAY_S, HOUR_S
-from meterlens_shared.stretches import Stretch
+from meterlens_shared.schemas.data.records import Meter
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.stretches import Stretch
 
 FIRST_DAY = 20_000
 TENURE = Tenure(Meter(**example_of(Meter)))

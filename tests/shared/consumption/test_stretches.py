@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import text
 
-from meterlens_shared.series import DAY_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.series.stretches import stretches_of
 from meterlens_shared.store.migrate import alembic_config
-from meterlens_shared.store.readings import erase_readings, read_readings, write_readings
-from meterlens_shared.store.stretches import get_stretches
-from meterlens_shared.stretches import stretches_of
+from meterlens_shared.store.series.readings import erase_readings, read_readings, write_readings
+from meterlens_shared.store.series.stretches import get_stretches
 
 START_S = 20_000 * DAY_S
 FILES = st.tuples(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import local_series
 from meterlens_shared.consumption.weather import WeatherResponse, daily_temperature
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals, Samples
 
 NEW_YEAR_S = 1_704_067_200  # 2024
 

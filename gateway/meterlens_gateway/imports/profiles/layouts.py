@@ -5,7 +5,7 @@ from typing import Any
 
 from meterlens_gateway.imports.readers.refusals import listed, quoted
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import Interpretation, Layout
+from meterlens_shared.schemas.data.imports import Interpretation, Layout
 
 PROFILE = "profile"  # among a job's parameters: its profile, as it was when the file was sent
 

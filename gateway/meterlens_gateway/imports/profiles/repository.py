@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, select
 
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.import_history import ImportProfile
+from meterlens_shared.schemas.data.import_history import ImportProfile
 from meterlens_shared.store.database import upsert
 from meterlens_shared.store.tables.imports import import_profiles
 

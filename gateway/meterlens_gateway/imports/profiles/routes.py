@@ -6,7 +6,7 @@ from fastapi import Path
 
 from meterlens_gateway.imports.profiles import service
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.import_history import ImportProfile, ProfileRequest
+from meterlens_shared.schemas.data.import_history import ImportProfile, ProfileRequest
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform, WritesRecords
 from meterlens_shared.web.routing import Cursor, Limit, api_router
 

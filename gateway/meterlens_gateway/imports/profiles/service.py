@@ -7,8 +7,8 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.import_history import ImportProfile
-from meterlens_shared.schemas.imports import ImportOptions, Interpretation
+from meterlens_shared.schemas.data.import_history import ImportProfile
+from meterlens_shared.schemas.data.imports import ImportOptions, Interpretation
 from meterlens_shared.web.routing import page_by_position, text_cursor
 
 # These speak of one file. Saved, they would send the next to the wrong meter, or let it replace finer readings.

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from meterlens_shared.schemas.imports import Interpretation, Receipt, Remark, Remarks, SeriesReceipt
+from meterlens_shared.schemas.data.imports import Interpretation, Receipt, Remark, Remarks, SeriesReceipt
 
 MAX_LISTED = 1000
 MAX_LISTED_REJECTIONS = 10_000

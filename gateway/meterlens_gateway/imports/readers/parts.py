@@ -18,7 +18,7 @@ from meterlens_gateway.imports.readers.refusals import NoData, OptionNeeded, lis
 from meterlens_gateway.imports.readers.small_files import Run, join_small_files
 from meterlens_gateway.imports.readers.tables.table import Table
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import Interpretation, ReadOptions, Receipt
+from meterlens_shared.schemas.data.imports import Interpretation, ReadOptions, Receipt
 
 
 @dataclass(frozen=True)

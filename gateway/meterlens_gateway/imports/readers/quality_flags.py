@@ -11,8 +11,8 @@ from meterlens_gateway.imports.readers.refusals import listed
 from meterlens_gateway.imports.readers.tables.cells import distinct
 from meterlens_gateway.imports.readers.units import is_other_quantity, unit_in
 from meterlens_gateway.imports.readers.words import any_word, fold
-from meterlens_shared.schemas.imports import Receipt
-from meterlens_shared.series import Quality
+from meterlens_shared.schemas.data.imports import Receipt
+from meterlens_shared.series.arrays import Quality
 
 _MEANINGS = {
     Quality.IMPLAUSIBLE: any_word(

@@ -32,8 +32,8 @@ from meterlens_gateway.imports.readers.series.stored_readings import StoredReadi
 from meterlens_gateway.imports.readers.tables.table import Table, find_series_table
 from meterlens_gateway.imports.readers.tables.values import TableValues
 from meterlens_shared.clock import to_time
-from meterlens_shared.schemas.imports import Gap, PreviewRow, ReadingsReceipt, ReadOptions
-from meterlens_shared.series import HOUR_S, Channel, Intervals, Quality
+from meterlens_shared.schemas.data.imports import Gap, PreviewRow, ReadingsReceipt, ReadOptions
+from meterlens_shared.series.arrays import HOUR_S, Channel, Intervals, Quality
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
 PREVIEW_ROWS = 12

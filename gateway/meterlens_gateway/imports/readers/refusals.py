@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import get_args
 
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import Unit
+from meterlens_shared.schemas.data.imports import Unit
 
 
 class OptionNeeded(InvalidInput):

@@ -30,8 +30,8 @@ from meterlens_gateway.imports.readers.tables.table import find_series_table
 from meterlens_gateway.imports.readers.tables.values import TableValues
 from meterlens_gateway.imports.readers.units import scaled, to_celsius
 from meterlens_shared.clock import now, to_seconds
-from meterlens_shared.schemas.imports import ReadOptions, SeriesReceipt
-from meterlens_shared.series import DAY_S, HOUR_S, Samples
+from meterlens_shared.schemas.data.imports import ReadOptions, SeriesReceipt
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Samples
 
 # A little beyond what has been measured on Earth, and beyond any one meter.
 RANGES = {"power": (-1e10, 1e10), "weather": (-95, 65), IRRADIANCE: (-50, 2000)}

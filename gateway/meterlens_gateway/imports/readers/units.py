@@ -8,7 +8,7 @@ import numpy as np
 
 from meterlens_gateway.imports.readers import words
 from meterlens_gateway.imports.readers.words import any_word, fold
-from meterlens_shared.schemas.imports import TemperatureUnit
+from meterlens_shared.schemas.data.imports import TemperatureUnit
 
 # Powers of ten. A lone m is mega, since headers are often in lower case; `unit_in` knows mW and mWh.
 _PREFIXES = {

@@ -11,17 +11,17 @@ from meterlens_gateway.imports.undo.series import repository as steps
 from meterlens_gateway.imports.undo.series.changes import forget_values
 from meterlens_shared.clock import now, to_time
 from meterlens_shared.consumption.spans import Tenure
-from meterlens_shared.edits import Period
 from meterlens_shared.errors import Conflict, InvalidInput
 from meterlens_shared.jobs.queue import UNFINISHED, new_job_row
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.import_history import DeletedReadings, TimezoneCorrection
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.records import Customer
-from meterlens_shared.store import readings
-from meterlens_shared.store.meters import get_meter
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.data.import_history import DeletedReadings, TimezoneCorrection
+from meterlens_shared.schemas.data.records import Customer
+from meterlens_shared.series.edits import Period
+from meterlens_shared.store.records.meters import get_meter
 from meterlens_shared.store.search import fold_word
+from meterlens_shared.store.series import readings
 from meterlens_shared.web.routing import period_s
 
 

@@ -17,14 +17,14 @@ from meterlens_gateway.imports.undo.series.changes import alter_series, undo_ser
 from meterlens_gateway.imports.undo.series.operations import Rezone
 from meterlens_gateway.imports.undo.service import get_undoable
 from meterlens_shared.clock import now
-from meterlens_shared.edits import Period, SeriesKey
 from meterlens_shared.errors import Conflict
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.import_history import TimezoneReceipt, UndoReceipt
+from meterlens_shared.schemas.data.import_history import TimezoneReceipt, UndoReceipt
+from meterlens_shared.series.edits import Period, SeriesKey
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.meters import get_meter, upsert_meters
-from meterlens_shared.store.readings import CHANNELS, read_readings
+from meterlens_shared.store.records.meters import get_meter, upsert_meters
+from meterlens_shared.store.series.readings import CHANNELS, read_readings
 
 SERIES_PER_WRITE = 20
 OWNERS_PER_WRITE = 500

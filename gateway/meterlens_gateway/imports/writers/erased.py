@@ -7,9 +7,9 @@ import numpy as np
 
 from meterlens_gateway.imports.readers.series.stored_readings import RegisterUpdate
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.imports import Receipt
-from meterlens_shared.series import Intervals, Samples
-from meterlens_shared.store.erasures import erased_periods
+from meterlens_shared.schemas.data.imports import Receipt
+from meterlens_shared.series.arrays import Intervals, Samples
+from meterlens_shared.store.records.erasures import erased_periods
 
 Label = TypeVar("Label", bound=str)
 Values = TypeVar("Values", Intervals, Samples)

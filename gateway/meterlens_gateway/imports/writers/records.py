@@ -18,15 +18,15 @@ from meterlens_gateway.records.repository import create_missing_customers, upser
 from meterlens_shared.clock import now
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.jobs.runner import RunningJob
-from meterlens_shared.schemas.imports import ImportOptions, Receipt, RecordKind
-from meterlens_shared.schemas.recommender import CLOCK_SKEW, MAX_RATING, OfferChange
-from meterlens_shared.schemas.records import AttributeChanges, CustomerChange, MeterChange
-from meterlens_shared.store.changes import missing_ids
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.erasures import erased_customers
-from meterlens_shared.store.handovers import plan_handovers
-from meterlens_shared.store.meters import get_meters, upsert_meters
-from meterlens_shared.store.offers import upsert_offers, upsert_ratings
+from meterlens_shared.schemas.data.imports import ImportOptions, Receipt, RecordKind
+from meterlens_shared.schemas.data.records import AttributeChanges, CustomerChange, MeterChange
+from meterlens_shared.schemas.recommender.offers import CLOCK_SKEW, MAX_RATING, OfferChange
+from meterlens_shared.store.records.changes import missing_ids
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.erasures import erased_customers
+from meterlens_shared.store.records.handovers import plan_handovers
+from meterlens_shared.store.records.meters import get_meters, upsert_meters
+from meterlens_shared.store.records.offers import upsert_offers, upsert_ratings
 from meterlens_shared.store.tables.offers import offers
 from meterlens_shared.store.tables.records import customers, meters
 

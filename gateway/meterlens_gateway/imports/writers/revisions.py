@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from meterlens_gateway.imports.readers.refusals import listed
-from meterlens_shared.edits import Edit, SeriesKey, SeriesKind, overlapping
-from meterlens_shared.schemas.imports import ReadingsReceipt, SeriesReceipt
-from meterlens_shared.series import Quality
+from meterlens_shared.schemas.data.imports import ReadingsReceipt, SeriesReceipt
+from meterlens_shared.series.arrays import Quality
+from meterlens_shared.series.edits import Edit, SeriesKey, SeriesKind, overlapping
 
 # A change is large where the replaced values move by this share of their size, and by so much on average or in all.
 MIN_LARGE_SHARE = 0.2

@@ -22,12 +22,12 @@ from meterlens_gateway.imports.undo.series.registers import recording_registers
 from meterlens_gateway.imports.writers.erased import without_erased_registers, without_erased_time
 from meterlens_gateway.imports.writers.revisions import Revisions
 from meterlens_gateway.imports.writers.steps import READING_SHARE, count_missing, reading_progress, report_storing
-from meterlens_shared.edits import SeriesKey
 from meterlens_shared.jobs.runner import RunningJob
-from meterlens_shared.schemas.imports import ImportOptions, ReadingsReceipt, SeriesReceipt
+from meterlens_shared.schemas.data.imports import ImportOptions, ReadingsReceipt, SeriesReceipt
+from meterlens_shared.series.edits import SeriesKey
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.readings import read_last_day, read_overlapped
-from meterlens_shared.store.samples import OBSERVED, plan_sample_merge
+from meterlens_shared.store.series.readings import read_last_day, read_overlapped
+from meterlens_shared.store.series.samples import OBSERVED, plan_sample_merge
 from meterlens_shared.store.tables.records import meters
 
 # A transaction of this size holds SQLite's write lock for about a tenth of a second.

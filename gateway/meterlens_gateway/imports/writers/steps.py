@@ -8,7 +8,7 @@ from meterlens_gateway.imports.readers.journal import Progress
 from meterlens_gateway.imports.readers.refusals import listed
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.jobs.runner import RunningJob
-from meterlens_shared.store.changes import missing_ids
+from meterlens_shared.store.records.changes import missing_ids
 
 READING_SHARE = 0.6  # of a job's progress; the rest is storing
 

@@ -7,7 +7,7 @@ from meterlens_ebike.alerts.repository.heartbeats import count_silent_meters
 from meterlens_ebike.alerts.repository.queue import oldest_unacknowledged_time
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import OPEN_STATES
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES
 
 OPEN_ALERTS = Gauge("meterlens_open_alerts", "Open e-bike alerts", ["state"])
 SILENT_METERS = Gauge("meterlens_silent_meters", "Meters that once sent windows, and none for ten minutes")

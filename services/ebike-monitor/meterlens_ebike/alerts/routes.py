@@ -10,7 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from meterlens_ebike.alerts.service import exemptions, report, silence, stream, summary, triage, verdicts
 from meterlens_shared.errors import BadCursor
-from meterlens_shared.schemas.alerts import (
+from meterlens_shared.schemas.common import Id, Page, Text, Time
+from meterlens_shared.schemas.ebike.alerts import (
     AlertDetail,
     AlertFilter,
     AlertsSummary,
@@ -26,7 +27,6 @@ from meterlens_shared.schemas.alerts import (
     Version,
     WatchedMeter,
 )
-from meterlens_shared.schemas.common import Id, Page, Text, Time
 from meterlens_shared.web.access import ReadsAlerts, UsesPlatform, WritesAlerts
 from meterlens_shared.web.routing import Cursor, From, Limit, To, api_router, paged, text_cursor
 

@@ -20,7 +20,7 @@ from meterlens_ebike.mqtt.repository import LEASE_S, SessionLease
 from meterlens_ebike.mqtt.service import MeterMessage, take_messages
 from meterlens_shared.failures import as_problem
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_shared.settings import Settings
 
 log = logging.getLogger("meterlens.ebike")

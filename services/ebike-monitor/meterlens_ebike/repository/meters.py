@@ -5,8 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, exists, select
 
-from meterlens_shared.schemas.alerts import OPEN_STATES, AlertState
-from meterlens_shared.schemas.ebike import MeterFault
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES, AlertState
+from meterlens_shared.schemas.ebike.windows import MeterFault
 from meterlens_shared.store.database import batches, conflict_insert
 from meterlens_shared.store.tables.alerts import alerts
 from meterlens_shared.store.tables.ebike import meter_faults

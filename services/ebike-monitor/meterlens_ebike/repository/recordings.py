@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 from meterlens_ebike.ml.features.windows import WindowSummary
 from meterlens_shared.errors import IncompatibleStore, NotFound
 from meterlens_shared.ml.arrays import pack_arrays, unpack_arrays
-from meterlens_shared.schemas.ebike import Recording
+from meterlens_shared.schemas.ebike.windows import Recording
 from meterlens_shared.store.database import upsert
 from meterlens_shared.store.tables.ebike import ebike_recordings
 

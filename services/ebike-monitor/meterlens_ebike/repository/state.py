@@ -14,7 +14,7 @@ from meterlens_ebike.ml.detector.serialization import UnreadableState, decode_st
 from meterlens_ebike.ml.detector.state import MeterState
 from meterlens_shared.errors import Unavailable
 from meterlens_shared.platform import Platform, meter_state_key
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 log = logging.getLogger("meterlens.ebike")
 

@@ -19,7 +19,7 @@ from meterlens_ebike.ml.features.windows import Window, decode_pairs
 from meterlens_ebike.service.windows import InvalidWindow, ReceivedWindow
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.schemas.common import Id
-from meterlens_shared.schemas.ebike import (
+from meterlens_shared.schemas.ebike.windows import (
     MAX_BATCH,
     BatchWindow,
     BinaryWaveform,

@@ -7,9 +7,9 @@ from fastapi import Query
 from meterlens_ebike.routes.bodies import RawBody, describe_body, parse_recording
 from meterlens_ebike.service import recordings
 from meterlens_shared.jobs.training import submit_training
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.ebike import EbikeTrainRequest, Recording, RecordingOptions, Waveform
-from meterlens_shared.schemas.jobs import Job
+from meterlens_shared.schemas.ebike.windows import EbikeTrainRequest, Recording, RecordingOptions, Waveform
 from meterlens_shared.settings import MIB
 from meterlens_shared.web.access import ReadsModels, UsesPlatform, WritesModels
 from meterlens_shared.web.routing import Cursor, Limit, api_router, paged, text_cursor

@@ -7,7 +7,7 @@ from fastapi import Query
 from meterlens_ebike.routes.bodies import PAIRS, SIGNATURES, RawBody, describe_body, parse_batch, parse_window
 from meterlens_ebike.service import faults, windows
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.ebike import (
+from meterlens_shared.schemas.ebike.windows import (
     BatchReceipt,
     BatchWindow,
     BinaryWindow,

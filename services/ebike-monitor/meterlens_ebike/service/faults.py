@@ -8,7 +8,7 @@ from meterlens_ebike.repository import meters as repository
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import ID_PATTERN
-from meterlens_shared.schemas.ebike import MeterFault
+from meterlens_shared.schemas.ebike.windows import MeterFault
 
 _MAX_DETAIL = 300
 

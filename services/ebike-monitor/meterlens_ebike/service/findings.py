@@ -12,8 +12,8 @@ from meterlens_ebike.ml.detector.serialization import UnreadableState, track_fro
 from meterlens_ebike.ml.detector.tracking import Stage, Track
 from meterlens_ebike.ml.features.signatures import BINS, SINE, fold
 from meterlens_ebike.ml.model import SCORE_THRESHOLD
-from meterlens_shared.schemas.alerts import LoadEvidence
 from meterlens_shared.schemas.common import ModelRef
+from meterlens_shared.schemas.ebike.alerts import LoadEvidence
 
 log = logging.getLogger("meterlens.ebike")
 

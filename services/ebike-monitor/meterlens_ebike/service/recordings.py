@@ -11,7 +11,7 @@ from meterlens_ebike.repository import recordings as repository
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.ebike import Recording
+from meterlens_shared.schemas.ebike.windows import Recording
 
 MIN_RECORDING_S = MIN_WINDOW_S + MEASURE_AFTER_S[0]
 MAX_RECORDING_S = 60.0

@@ -32,8 +32,8 @@ from meterlens_shared.errors import InvalidInput, NotFound, TooLarge
 from meterlens_shared.failures import as_problem
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.schemas.alerts import OPEN_STATES, AlertState
-from meterlens_shared.schemas.ebike import AlertStatus, BatchOutcome, BatchReceipt, WindowReceipt
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES, AlertState
+from meterlens_shared.schemas.ebike.windows import AlertStatus, BatchOutcome, BatchReceipt, WindowReceipt
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

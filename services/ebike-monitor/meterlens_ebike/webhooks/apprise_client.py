@@ -18,7 +18,7 @@ from meterlens_ebike.webhooks.address_check import AddressRefused, Networks, ref
 from meterlens_ebike.webhooks.apprise_urls import parse_destination
 from meterlens_shared.clock import now
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.webhooks import DeliveryAttempt
+from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
 
 TIMEOUT_S = 15.0  # inside a delivery's lease
 _SOCKET_TIMEOUT_S = 10.0

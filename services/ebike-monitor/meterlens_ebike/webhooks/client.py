@@ -11,7 +11,7 @@ from standardwebhooks import Webhook
 from meterlens_ebike.webhooks.address_check import AddressRefused, Networks, checked_socket
 from meterlens_ebike.webhooks.apprise_client import Notice, send_notice
 from meterlens_shared.clock import now
-from meterlens_shared.schemas.webhooks import DeliveryAttempt
+from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
 from meterlens_shared.settings import Settings
 
 TIMEOUT_S = 10.0  # well inside a delivery's lease

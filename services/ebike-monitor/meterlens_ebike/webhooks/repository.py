@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, 
 
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.webhooks import Delivery, DeliveryStatus, ReplayRequest
-from meterlens_shared.store.alert_events import due_at
+from meterlens_shared.schemas.ebike.webhooks import Delivery, DeliveryStatus, ReplayRequest
+from meterlens_shared.store.records.alert_events import due_at
 from meterlens_shared.store.tables.alerts import alert_events, deliveries, webhooks
 
 Row = Mapping[Any, Any]

@@ -6,7 +6,7 @@ from fastapi import Path, Query
 
 from meterlens_ebike.webhooks import service
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.webhooks import (
+from meterlens_shared.schemas.ebike.webhooks import (
     Delivery,
     DeliveryAttempt,
     DeliveryStatus,

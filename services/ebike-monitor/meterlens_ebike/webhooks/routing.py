@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from meterlens_ebike.webhooks.repository import Row, list_routes
-from meterlens_shared.store.alert_events import receivers_told
-from meterlens_shared.store.meters import get_meters
+from meterlens_shared.store.records.alert_events import receivers_told
+from meterlens_shared.store.records.meters import get_meters
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

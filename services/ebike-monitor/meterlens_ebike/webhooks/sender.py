@@ -21,8 +21,8 @@ from meterlens_ebike.webhooks.wording import describe_event
 from meterlens_shared.clock import now
 from meterlens_shared.failures import as_problem
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.webhooks import DeliveryAttempt
-from meterlens_shared.store.meters import get_meters
+from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
+from meterlens_shared.store.records.meters import get_meters
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

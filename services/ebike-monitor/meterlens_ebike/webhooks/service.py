@@ -17,7 +17,7 @@ from meterlens_ebike.webhooks.sender import make_message
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.webhooks import (
+from meterlens_shared.schemas.ebike.webhooks import (
     Delivery,
     DeliveryAttempt,
     DeliveryStatus,
@@ -29,7 +29,7 @@ from meterlens_shared.schemas.webhooks import (
     WebhookRequest,
     WebhookWithSecret,
 )
-from meterlens_shared.store.alert_events import new_message_id
+from meterlens_shared.store.records.alert_events import new_message_id
 
 MAX_WEBHOOKS = 1000  # the transaction that stores an alert goes through them all
 

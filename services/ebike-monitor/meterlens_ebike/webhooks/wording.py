@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from meterlens_shared.schemas.alerts import Alert, AlertEvent, DeletedAlert, EventType
+from meterlens_shared.schemas.ebike.alerts import Alert, AlertEvent, DeletedAlert, EventType
 
 _TITLES: dict[EventType, str] = {
     "alert.suspected": "Possible e-bike charging",

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.forecast import issued_forecasts as issued
 from meterlens_shared.store.tables.records import customers

@@ -1,7 +1,7 @@
 """Reports the accuracy of issued forecasts."""
 
 from meterlens_forecast.accuracy.service import get_accuracy
-from meterlens_shared.schemas.forecast import FleetAccuracy
+from meterlens_shared.schemas.forecast.forecasts import FleetAccuracy
 from meterlens_shared.web.access import ReadsForecasts, UsesPlatform
 from meterlens_shared.web.routing import api_router
 

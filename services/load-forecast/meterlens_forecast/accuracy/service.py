@@ -16,8 +16,8 @@ from meterlens_shared.clock import now, to_seconds
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import LocalSeries
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import FleetAccuracy, IssuedAccuracy, LoadForecast
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
+from meterlens_shared.schemas.forecast.forecasts import FleetAccuracy, IssuedAccuracy, LoadForecast
 
 CUSTOMERS_PER_CHECK = 200
 # The oldest and the newest age, in days, of the forecasts in each window.

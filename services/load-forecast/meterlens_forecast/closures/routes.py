@@ -2,7 +2,7 @@
 
 from meterlens_forecast.closures.service import get_closures, set_closures
 from meterlens_shared.schemas.common import Id
-from meterlens_shared.schemas.forecast import ClosureDays
+from meterlens_shared.schemas.forecast.forecasts import ClosureDays
 from meterlens_shared.web.access import ReadsForecasts, UsesPlatform, WritesForecasts
 from meterlens_shared.web.routing import api_router
 

@@ -2,7 +2,7 @@
 
 from meterlens_forecast.closures.repository import read_closures, replace_closures
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import ClosureDays
+from meterlens_shared.schemas.forecast.forecasts import ClosureDays
 
 
 def get_closures(platform: Platform, site_id: str) -> ClosureDays:

@@ -24,13 +24,13 @@ from meterlens_shared.clock import now, to_seconds, to_time
 from meterlens_shared.errors import NotEnoughData, NotFound
 from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.jobs.fleet import RELEASE, SAVE_EVERY_S
-from meterlens_shared.local_time import QUARTER_HOUR_S, step_edges
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import is_stale
-from meterlens_shared.schemas.forecast import PeakQuery
-from meterlens_shared.schemas.groups import Overload, OverloadRanking
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.forecast.forecasts import PeakQuery
+from meterlens_shared.schemas.forecast.groups import Overload, OverloadRanking
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, step_edges
 
 Order = Literal["probability", "hours"]
 # As stored: `detail` alone, or `basis`, `data_until`, `hours_above_rating`, `unaccounted_pct` and `days`, each of

@@ -12,19 +12,19 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
 from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.groups import GroupRating
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.store import group_sums as sums
-from meterlens_shared.store.changes import missing_ids
+from meterlens_shared.schemas.data.records import Meter
+from meterlens_shared.schemas.forecast.groups import GroupRating
 from meterlens_shared.store.database import conflict_insert, upsert
-from meterlens_shared.store.meter_changes import (
+from meterlens_shared.store.records.changes import missing_ids
+from meterlens_shared.store.records.meter_changes import (
     compact_meter_changes,
     get_meters_version,
     needs_compacting,
     note_meter_change,
 )
-from meterlens_shared.store.meters import METERS_WITH_CUSTOMER, get_meters
-from meterlens_shared.store.readings import CHANNELS, read_many_meters
+from meterlens_shared.store.records.meters import METERS_WITH_CUSTOMER, get_meters
+from meterlens_shared.store.series import group_sums as sums
+from meterlens_shared.store.series.readings import CHANNELS, read_many_meters
 from meterlens_shared.store.tables.forecast import group_members, group_ratings, group_sums, summed_groups
 from meterlens_shared.store.tables.records import meters
 

@@ -7,8 +7,9 @@ from fastapi import Path, Query, Response
 from meterlens_forecast.groups import service
 from meterlens_forecast.groups.overloads import Order, rank_groups
 from meterlens_forecast.groups.repository import GroupId
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.groups import (
+from meterlens_shared.schemas.forecast.groups import (
     ATTRIBUTE_PATTERN,
     MAX_RANKED_DAYS,
     GroupBalance,
@@ -18,7 +19,6 @@ from meterlens_shared.schemas.groups import (
     PowerRating,
     PowerRatings,
 )
-from meterlens_shared.schemas.keys import Caller
 from meterlens_shared.web.access import ReadsForecasts, UsesPlatform, WritesForecasts, needs
 from meterlens_shared.web.routing import ALSO_CSV, Cursor, Limit, api_router, csv_response, paged, text_cursor
 

@@ -12,9 +12,9 @@ from meterlens_forecast.service.readings import ReadingWindow, read_window
 from meterlens_forecast.service.subjects import ForecastSubject, find_group, find_meter
 from meterlens_shared.errors import NotEnoughData, NotFound
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import ForecastQuery
-from meterlens_shared.schemas.groups import GroupBalance, GroupRating, MeterGroup, PowerRating, PowerRatings
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.forecast.forecasts import ForecastQuery
+from meterlens_shared.schemas.forecast.groups import GroupBalance, GroupRating, MeterGroup, PowerRating, PowerRatings
 
 BALANCE_DAYS = 30
 MAX_GAP_SHARE = 0.005  # of a day's energy: losses are only a few percent of it

@@ -12,11 +12,11 @@ from meterlens_forecast.ml.features.summed import QuarterSums
 from meterlens_forecast.service.places import Locality, commonest_locality
 from meterlens_forecast.service.readings import count_customers
 from meterlens_shared.errors import Conflict, NotEnoughData
-from meterlens_shared.local_time import QUARTER_HOUR_S
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import ForecastChannel
-from meterlens_shared.store import group_sums as columns
+from meterlens_shared.schemas.forecast.forecasts import ForecastChannel
+from meterlens_shared.series.local_time import QUARTER_HOUR_S
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.series import group_sums as columns
 
 MAX_DIRECT_METERS = 100  # a larger group is summed
 METERS_PER_MOVE = 25  # their whole histories are read while imports wait

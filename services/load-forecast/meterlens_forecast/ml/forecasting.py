@@ -20,8 +20,8 @@ from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.series import LocalSeries
 from meterlens_shared.consumption.weather import WeatherResponse
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.local_time import QUARTER_HOUR_S, Step
-from meterlens_shared.schemas.forecast import ForecastMethod, ForecastStep
+from meterlens_shared.schemas.forecast.forecasts import ForecastMethod, ForecastStep
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, Step
 
 SHORT_STEPS_S = {"15min": QUARTER_HOUR_S, "30min": 2 * QUARTER_HOUR_S}
 SHORT_HISTORY_DAYS = 42

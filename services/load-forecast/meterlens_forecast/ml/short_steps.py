@@ -5,8 +5,8 @@ import numpy as np
 from meterlens_forecast.ml.default.regression import decay_weights
 from meterlens_forecast.ml.energy import EnergyRows
 from meterlens_forecast.ml.features.quarters import Quarters, clock_slots, quarter_edges
-from meterlens_shared.local_time import QUARTER_HOUR_S
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import QUARTER_HOUR_S
 
 SHAPE_DAYS = 84
 SHAPE_HALF_LIFE_DAYS = 21

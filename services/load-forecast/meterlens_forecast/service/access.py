@@ -6,10 +6,10 @@ from meterlens_forecast.service.plans import plan_forecast
 from meterlens_forecast.service.subjects import ForecastSubject
 from meterlens_shared.clock import to_seconds, to_time
 from meterlens_shared.errors import Forbidden
-from meterlens_shared.local_time import step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import ForecastQuery
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.forecast.forecasts import ForecastQuery
+from meterlens_shared.series.local_time import step_edges
 
 MIN_ANONYMOUS_CUSTOMERS = 15
 

@@ -11,9 +11,9 @@ from meterlens_forecast.service.forecasts import get_forecast
 from meterlens_forecast.service.subjects import ForecastSubject
 from meterlens_shared.clock import to_seconds, to_time
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.local_time import step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import (
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.forecast.forecasts import (
     Backtest,
     BacktestMonth,
     BacktestQuery,
@@ -22,8 +22,8 @@ from meterlens_shared.schemas.forecast import (
     ForecastRow,
     LoadForecast,
 )
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.local_time import step_edges
 
 DEFAULT_DAYS = {"15min": 2, "30min": 2, "hour": 7, "day": 90, "month": 90}
 MAX_DEFAULT_SHARE = 1 / 3  # of the readings, so that most are left to forecast from

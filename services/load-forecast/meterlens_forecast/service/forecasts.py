@@ -18,10 +18,10 @@ from meterlens_shared.consumption.weather import WeatherResponse
 from meterlens_shared.errors import InvalidInput, NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import ModelRef
-from meterlens_shared.schemas.forecast import ForecastQuery, ForecastStep, LoadForecast
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.forecast.forecasts import ForecastQuery, ForecastStep, LoadForecast
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 DEFAULT_MONTHS = 12
 # By the whole step that a forecast is made from.

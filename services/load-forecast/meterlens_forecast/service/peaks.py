@@ -17,12 +17,12 @@ from meterlens_forecast.service.subjects import ForecastSubject
 from meterlens_shared.clock import to_seconds
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.errors import InvalidInput, NotEnoughData
-from meterlens_shared.local_time import QUARTER_HOUR_S, utc_offsets
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.schemas.forecast import DailyPeak, ForecastQuery, PeakQuery, PeakReply
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.forecast.forecasts import DailyPeak, ForecastQuery, PeakQuery, PeakReply
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, utc_offsets
 
 DEFAULT_DAYS = 14
 MAX_DAYS = 366

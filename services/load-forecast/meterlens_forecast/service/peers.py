@@ -13,7 +13,7 @@ from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.repository import subject_of
 from meterlens_shared.consumption.spans import Span
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 MAX_CANDIDATES = 60  # of a site, and again of a time zone
 MAX_PEERS = 30

@@ -12,8 +12,8 @@ from meterlens_forecast.repository import MeterRow
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.ml.sun import Location, zone_location
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.store.extents import Extent
+from meterlens_shared.schemas.data.records import Meter
+from meterlens_shared.store.series.extents import Extent
 
 
 class Locality(NamedTuple):

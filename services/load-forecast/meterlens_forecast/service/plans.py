@@ -9,8 +9,8 @@ from meterlens_shared.consumption import needs
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.spans import Subject
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.schemas.forecast import ForecastChannel, ForecastQuery, WeatherUse
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.forecast.forecasts import ForecastChannel, ForecastQuery, WeatherUse
+from meterlens_shared.series.arrays import DAY_S
 
 HISTORY_S = needs.FORECAST.history_days * DAY_S
 PEER_HISTORY_S = 400 * DAY_S

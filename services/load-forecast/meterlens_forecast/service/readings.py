@@ -16,9 +16,9 @@ from meterlens_shared.consumption.series import LocalSeries, local_series, net_s
 from meterlens_shared.consumption.spans import Supply
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import SkippedMeter
-from meterlens_shared.schemas.forecast import ForecastChannel
-from meterlens_shared.schemas.records import Meter
-from meterlens_shared.series import Intervals
+from meterlens_shared.schemas.data.records import Meter
+from meterlens_shared.schemas.forecast.forecasts import ForecastChannel
+from meterlens_shared.series.arrays import Intervals
 
 
 class ReadingWindow(NamedTuple):

@@ -13,7 +13,7 @@ from meterlens_forecast.ml.forecasting import EnergyForecast
 from meterlens_forecast.service.inputs import ForecastInputs
 from meterlens_shared.consumption.series import Steps
 from meterlens_shared.schemas.common import ModelRef, Schema, is_stale
-from meterlens_shared.schemas.forecast import (
+from meterlens_shared.schemas.forecast.forecasts import (
     ForecastFallback,
     ForecastQuery,
     ForecastRow,
@@ -21,7 +21,7 @@ from meterlens_shared.schemas.forecast import (
     LoadForecast,
     PeakReply,
 )
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 SOURCE_NAMES = np.array([source.name.lower() for source in WeatherSource])
 OLD_READINGS_DAYS = 7

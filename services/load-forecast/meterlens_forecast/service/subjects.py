@@ -17,7 +17,7 @@ from meterlens_shared.errors import NotEnoughData, NotFound
 from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.jobs.fleet import each_customer
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 # A meter that is silent for this long leaves a total. A group waits longer: a meter that has lost its link still loads
 # its feeder, whereas a customer's forecast stands beside their last 30 days.

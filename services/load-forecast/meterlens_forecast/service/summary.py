@@ -27,8 +27,13 @@ from meterlens_shared.consumption.spans import Supply
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import is_stale
-from meterlens_shared.schemas.forecast import ConsumptionChange, ConsumptionPeriod, ForecastQuery, ForecastSummary
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.forecast.forecasts import (
+    ConsumptionChange,
+    ConsumptionPeriod,
+    ForecastQuery,
+    ForecastSummary,
+)
+from meterlens_shared.series.arrays import DAY_S
 
 YEAR_DAYS = 365
 # Of the earlier period's energy. Where missing readings make more of a change, it gets no percentage.

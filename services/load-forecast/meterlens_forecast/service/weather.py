@@ -12,8 +12,8 @@ from meterlens_shared.clock import FOREVER_S
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.weather import daily_temperature
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import WeatherUse
-from meterlens_shared.series import Samples
+from meterlens_shared.schemas.forecast.forecasts import WeatherUse
+from meterlens_shared.series.arrays import Samples
 
 
 class PlaceWeather(NamedTuple):

@@ -9,7 +9,7 @@ from meterlens_forecast.tasks.training import train
 from meterlens_shared.jobs.fleet import RUN, fleet_jobs
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import model_jobs
-from meterlens_shared.schemas.forecast import ForecastTrainRequest
+from meterlens_shared.schemas.forecast.forecasts import ForecastTrainRequest
 
 _FLEET_JOBS = fleet_jobs(FLEET)
 

@@ -14,7 +14,7 @@ from meterlens_forecast.service.subjects import find_customers
 from meterlens_shared.jobs.fleet import Fleet, Rows, each_customer
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.schemas.forecast import ForecastQuery, LoadForecast
+from meterlens_shared.schemas.forecast.forecasts import ForecastQuery, LoadForecast
 
 QUERY = ForecastQuery()
 COLUMNS = {"start", "expected_kwh", "kwh", "lower_kwh", "upper_kwh"}

@@ -19,7 +19,7 @@ from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import Trained
 from meterlens_shared.ml.split import is_held_out
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.forecast import ForecastTrainRequest
+from meterlens_shared.schemas.forecast.forecasts import ForecastTrainRequest
 
 MIN_METERS = 4
 VALIDATION_SHARE = 0.25

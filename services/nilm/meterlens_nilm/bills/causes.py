@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meterlens_nilm.bills.ledger import Ledger
-from meterlens_shared.schemas.bills import BillCause, CauseName
+from meterlens_shared.schemas.nilm.bills import BillCause, CauseName
 
 WEATHER_CAUSES: tuple[CauseName, ...] = ("heating", "cooling")
 EQUIPMENT_CAUSES: tuple[CauseName, ...] = ("ev_charging", "solar", "always_on")

@@ -9,10 +9,10 @@ import numpy as np
 from meterlens_nilm.bills.meters import MeteredSupply
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.periods import Period
-from meterlens_shared.local_time import resample
 from meterlens_shared.pricing import Prices, Schedule, Slots, schedule_prices, slots_of, tariff_indexes
-from meterlens_shared.schemas.tariffs import Tariff
-from meterlens_shared.series import HOUR_S, Intervals
+from meterlens_shared.schemas.nilm.tariffs import Tariff
+from meterlens_shared.series.arrays import HOUR_S, Intervals
+from meterlens_shared.series.local_time import resample
 
 
 @dataclass(frozen=True)

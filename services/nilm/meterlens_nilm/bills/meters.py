@@ -10,9 +10,9 @@ from meterlens_shared.consumption.periods import Period
 from meterlens_shared.consumption.series import LocalSeries, local_series, net_series, without_gaps
 from meterlens_shared.consumption.spans import MAX_GAP_S, Supply
 from meterlens_shared.consumption.weather import WeatherResponse
-from meterlens_shared.local_time import resample
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals
-from meterlens_shared.stretches import DAILY_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.local_time import resample
+from meterlens_shared.series.stretches import DAILY_S
 
 _MAX_MANUAL_READ_GAP_S = 100 * DAY_S  # for a meter that is read by the month or the quarter
 

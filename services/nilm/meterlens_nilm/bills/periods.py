@@ -8,8 +8,8 @@ from meterlens_shared.clock import to_seconds
 from meterlens_shared.consumption.periods import LATEST_PERIOD_DAYS, Period, add_days, latest_period, subject_timezone
 from meterlens_shared.consumption.spans import Subject
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.local_time import step_edges
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import step_edges
 
 MAX_DAYS = 1100
 MAX_METER_DAYS = 20_000  # a period takes about 5 kB of memory for each meter and day

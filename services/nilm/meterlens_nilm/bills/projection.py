@@ -4,10 +4,10 @@ import numpy as np
 
 from meterlens_nilm.bills.ledger import Account, Ledger, make_ledger, tariffs_on
 from meterlens_shared.consumption.periods import Period
-from meterlens_shared.local_time import QUARTER_HOUR_S
 from meterlens_shared.pricing import Slots, schedule_prices
-from meterlens_shared.schemas.bills import BillProjection
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.nilm.bills import BillProjection
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.local_time import QUARTER_HOUR_S
 
 LEVEL = 80
 MAX_DAYS_AHEAD = 100

@@ -15,11 +15,11 @@ from meterlens_shared.consumption.weather import daily_temperature
 from meterlens_shared.errors import NotApplicable, NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.pricing import Schedule
-from meterlens_shared.schemas.records import Customer
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.customers import get_customer
-from meterlens_shared.store.samples import read_observed_weather
-from meterlens_shared.store.tariffs import tariff_schedules
+from meterlens_shared.schemas.data.records import Customer
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.store.records.customers import get_customer
+from meterlens_shared.store.records.tariffs import tariff_schedules
+from meterlens_shared.store.series.samples import read_observed_weather
 
 MAX_METERS = 50
 # Read on each side of the periods asked about: for the weather's fit, yearly tiers, gaps, and very long readings.

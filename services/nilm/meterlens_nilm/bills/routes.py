@@ -7,8 +7,8 @@ from fastapi import Query
 from meterlens_nilm.bills import service
 from meterlens_nilm.bills.periods import BillQuery
 from meterlens_shared.clock import to_seconds
-from meterlens_shared.schemas.bills import Bill
 from meterlens_shared.schemas.common import Id, Time
+from meterlens_shared.schemas.nilm.bills import Bill
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform
 from meterlens_shared.web.routing import api_router
 

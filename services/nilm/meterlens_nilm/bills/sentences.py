@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from meterlens_nilm.bills.causes import Change
-from meterlens_shared.schemas.bills import BillCause, BillPeriod, CauseName
+from meterlens_shared.schemas.nilm.bills import BillCause, BillPeriod, CauseName
 
 # For a cause that raised the bill, and for one that lowered it.
 _CAUSES: dict[CauseName, tuple[str, str]] = {

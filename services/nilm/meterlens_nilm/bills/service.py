@@ -26,12 +26,12 @@ from meterlens_shared.clock import now, to_seconds, to_time
 from meterlens_shared.consumption.periods import Period
 from meterlens_shared.consumption.spans import Supply
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.local_time import step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.bills import Bill, BillCost, BillPeriod, CauseName, EarlierBill
 from meterlens_shared.schemas.common import is_stale
-from meterlens_shared.schemas.records import Customer
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.data.records import Customer
+from meterlens_shared.schemas.nilm.bills import Bill, BillCost, BillPeriod, CauseName, EarlierBill
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import step_edges
 
 ESTIMATE_NOTE = "Costs are estimates from the readings and the stored tariffs, not invoices."
 _MAX_MISSING_SHARE = 0.02  # of the earlier period's energy, for a change to be given in percent

@@ -9,11 +9,11 @@ from meterlens_shared.audiences.repository import profiled_among
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import tenures_by_customer
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.equipment import EquipmentRecord
-from meterlens_shared.store import equipment
+from meterlens_shared.schemas.nilm.equipment import EquipmentRecord
+from meterlens_shared.store.records import equipment
+from meterlens_shared.store.records.traits import IS_PROFILED_HOUSEHOLD
 from meterlens_shared.store.tables.equipment import equipment_inferences as inferences
 from meterlens_shared.store.tables.records import customers
-from meterlens_shared.store.traits import IS_PROFILED_HOUSEHOLD
 
 _SCREENED = select(inferences).join(customers).where(IS_PROFILED_HOUSEHOLD, inferences.c.name == "ebike")
 

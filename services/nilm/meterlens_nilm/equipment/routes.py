@@ -9,16 +9,16 @@ from meterlens_nilm.equipment import service
 from meterlens_nilm.equipment.tasks import TRAIN
 from meterlens_nilm.repository import Owner
 from meterlens_shared.jobs.training import submit_training
+from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.audience import Audience
 from meterlens_shared.schemas.common import Id
-from meterlens_shared.schemas.equipment import (
+from meterlens_shared.schemas.nilm.equipment import (
     EbikeShortlist,
     Equipment,
     EquipmentTrainRequest,
     HomeEquipment,
     ShortlistQuery,
 )
-from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform, WritesModels
 from meterlens_shared.web.audience import AsksAudience, audience_reply
 from meterlens_shared.web.routing import ALSO_CSV, api_router

@@ -18,9 +18,10 @@ from meterlens_shared.clock import BEGINNING_S, to_time
 from meterlens_shared.errors import BadCursor, NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.audience import AudienceQuery
 from meterlens_shared.schemas.common import SkippedMeter, is_stale
-from meterlens_shared.schemas.equipment import (
+from meterlens_shared.schemas.nilm.equipment import (
     EBIKE_SCREENING,
     EQUIPMENT,
     EbikeShortlist,
@@ -31,8 +32,7 @@ from meterlens_shared.schemas.equipment import (
     ShortlistedHome,
     ShortlistQuery,
 )
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_shared.web.routing import encode_cursor, text_cursor
 
 _MAX_LAG_S = 28 * DAY_S  # a meter that stopped this long before the customer's others says nothing of today

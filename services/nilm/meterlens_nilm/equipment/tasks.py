@@ -17,7 +17,7 @@ from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import Trained, model_jobs
 from meterlens_shared.ml.split import is_held_out, sample
-from meterlens_shared.schemas.equipment import EquipmentTrainRequest
+from meterlens_shared.schemas.nilm.equipment import EquipmentTrainRequest
 from meterlens_shared.store.database import batches
 
 TRAIN = "train-equipment"

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from meterlens_nilm.ml.equipment.net_load import quantiles
 from meterlens_nilm.ml.equipment.profile import Profile
-from meterlens_shared.series import HOUR_S, Intervals
+from meterlens_shared.series.arrays import HOUR_S, Intervals
 
 CATEGORIES = ("always_on", "heating", "cooling", "ev_charging", "solar", "rest")
 _MEDIAN_RADIUS_DAYS = 7

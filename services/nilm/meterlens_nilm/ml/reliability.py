@@ -1,7 +1,7 @@
 """What a model's measured scores mean for a reader."""
 
 from meterlens_nilm.ml.model import Card
-from meterlens_shared.schemas.nilm import Grade, Reliability
+from meterlens_shared.schemas.nilm.appliances import Grade, Reliability
 
 # Each grade's minimum F1 and maximum error in energy.
 _GRADES: tuple[tuple[Grade, float, float], ...] = (("good", 0.8, 0.25), ("fair", 0.65, 0.4))

@@ -19,7 +19,7 @@ from meterlens_shared.consumption.spans import Supply
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import ModelRef
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 _LATEST_S = (LATEST_PERIOD_DAYS + 2) * DAY_S
 _HISTORY_S = (HISTORY_DAYS + 4) * DAY_S  # with the days by which buildings lag the weather

@@ -8,7 +8,7 @@ from meterlens_nilm.ml.appliances import SOLAR
 from meterlens_nilm.ml.categories import Totals
 from meterlens_shared.clock import to_time
 from meterlens_shared.consumption.degree_days import MIN_DAYS
-from meterlens_shared.schemas.nilm import Basis, UntoldCategory
+from meterlens_shared.schemas.nilm.appliances import Basis, UntoldCategory
 
 _NOTES = {
     "appliances": "Estimated from the mains power alone. See each appliance's reliability.",

@@ -17,8 +17,8 @@ from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import ModelRef, SkippedMeter
-from meterlens_shared.schemas.nilm import Basis, NilmMethod, Reliability
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.nilm.appliances import Basis, NilmMethod, Reliability
+from meterlens_shared.series.arrays import DAY_S
 
 Answer = TypeVar("Answer")
 

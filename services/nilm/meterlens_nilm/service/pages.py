@@ -11,11 +11,18 @@ from meterlens_nilm.service.caveats import Caveats
 from meterlens_nilm.service.estimates import Estimates, cached_answer
 from meterlens_nilm.service.sources import ApplianceSource, Source
 from meterlens_shared.clock import to_time
-from meterlens_shared.local_time import Step, step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.nilm import ApplianceRun, ApplianceRunPage, Basis, BreakdownPage, BreakdownRow, NilmMethod
-from meterlens_shared.series import DAY_S
-from meterlens_shared.store.meters import require_timezone
+from meterlens_shared.schemas.nilm.appliances import (
+    ApplianceRun,
+    ApplianceRunPage,
+    Basis,
+    BreakdownPage,
+    BreakdownRow,
+    NilmMethod,
+)
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.local_time import Step, step_edges
+from meterlens_shared.store.records.meters import require_timezone
 from meterlens_shared.web.routing import METER_STRIDE, encode_cursor
 
 Row = TypeVar("Row")

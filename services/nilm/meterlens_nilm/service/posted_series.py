@@ -11,7 +11,7 @@ from meterlens_nilm.ml.reliability import grade_appliances
 from meterlens_nilm.models import MODELS
 from meterlens_shared.errors import InvalidInput, NotEnoughData
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.nilm import AppliancePower, Disaggregation, DisaggregationRequest, Reliability
+from meterlens_shared.schemas.nilm.appliances import AppliancePower, Disaggregation, DisaggregationRequest, Reliability
 
 _STEPS_PER_W = 10  # estimates are rounded down to 0.1 W
 _ROUNDING_MARGIN = 1e-9  # and a hair further, so that their sum stays within the mains however a client adds them

@@ -16,7 +16,7 @@ from meterlens_nilm.ml.features.grid import CELL_S, MAX_BRIDGED_GAP_S, durations
 from meterlens_nilm.ml.runs import find_bursts, join_into_runs
 from meterlens_shared.consumption.spans import Span
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S, HOUR_S, Samples
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Samples
 
 # Power is read this much at a time, which bounds memory however long the period is.
 _READ_S = 7 * DAY_S

@@ -24,8 +24,8 @@ from meterlens_shared.errors import MeterlensError
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import SkippedMeter, is_stale
-from meterlens_shared.schemas.nilm import AppliancesSummary, EnergyShare
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.nilm.appliances import AppliancesSummary, EnergyShare
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 _APPLIANCES_PERIOD_S = 7 * DAY_S  # a month of fine power would cost four times as much
 

@@ -9,9 +9,9 @@ from meterlens_shared.consumption.periods import Period
 from meterlens_shared.consumption.repository import customer_subjects
 from meterlens_shared.consumption.spans import Subject
 from meterlens_shared.platform import Platform
-from meterlens_shared.store.customers import get_profiled_household
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.equipment import known_equipment
+from meterlens_shared.store.records.customers import get_profiled_household
+from meterlens_shared.store.records.equipment import known_equipment
 from meterlens_shared.store.tables.records import customers, meters, tenures
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Query
 
 from meterlens_nilm.similar_homes import service
-from meterlens_shared.schemas.bills import SimilarHomes
 from meterlens_shared.schemas.common import Id
+from meterlens_shared.schemas.nilm.bills import SimilarHomes
 from meterlens_shared.web.access import ReadsAppliances, UsesPlatform
 from meterlens_shared.web.routing import api_router
 

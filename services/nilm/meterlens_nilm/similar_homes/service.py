@@ -16,11 +16,11 @@ from meterlens_shared.consumption.periods import Period, subject_timezone
 from meterlens_shared.consumption.repository import customer_subjects, read_supplies
 from meterlens_shared.consumption.spans import Subject, Supply
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.local_time import resample, step_edges
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.bills import SimilarHomes, Standing
-from meterlens_shared.series import DAY_S, Channel
-from meterlens_shared.stretches import DAILY_S
+from meterlens_shared.schemas.nilm.bills import SimilarHomes, Standing
+from meterlens_shared.series.arrays import DAY_S, Channel
+from meterlens_shared.series.local_time import resample, step_edges
+from meterlens_shared.series.stretches import DAILY_S
 
 # In order of how much they say about a home's use. `exports` is from the readings, and the last four are attributes.
 FEATURES = (

@@ -8,12 +8,12 @@ from sqlalchemy import delete, func, select
 from meterlens_shared.errors import Conflict, NotFound
 from meterlens_shared.platform import Platform
 from meterlens_shared.pricing import Schedule
-from meterlens_shared.schemas.tariffs import Tariff, TariffTerms
-from meterlens_shared.store.customers import get_customer
+from meterlens_shared.schemas.nilm.tariffs import Tariff, TariffTerms
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.records.customers import get_customer
+from meterlens_shared.store.records.tariffs import get_tariff, tariff_schedules
 from meterlens_shared.store.tables.records import customers
 from meterlens_shared.store.tables.tariffs import tariff_assignments, tariffs
-from meterlens_shared.store.tariffs import get_tariff, tariff_schedules
 
 
 def read_tariff(platform: Platform, tariff_id: str) -> Tariff:

@@ -6,7 +6,7 @@ from fastapi import Path
 
 from meterlens_nilm.tariffs import repository, service
 from meterlens_shared.schemas.common import Id, Page
-from meterlens_shared.schemas.tariffs import (
+from meterlens_shared.schemas.nilm.tariffs import (
     LocalDate,
     Tariff,
     TariffAssignment,

@@ -12,8 +12,8 @@ from meterlens_shared.consumption.periods import Period, add_days, latest_period
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.pricing import tariff_prices
-from meterlens_shared.schemas.tariffs import Tariff, TariffComparison, TariffCost
-from meterlens_shared.series import HOUR_S
+from meterlens_shared.schemas.nilm.tariffs import Tariff, TariffComparison, TariffCost
+from meterlens_shared.series.arrays import HOUR_S
 
 YEAR_DAYS = 365
 MIN_DAYS_READ = 28

@@ -7,7 +7,7 @@ from meterlens_nilm.tasks.fleet import FLEET
 from meterlens_shared.jobs.fleet import fleet_jobs
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import Trained, model_jobs, require_train_extra
-from meterlens_shared.schemas.nilm import NilmTrainRequest
+from meterlens_shared.schemas.nilm.appliances import NilmTrainRequest
 
 
 def _train(job: RunningJob, request: NilmTrainRequest) -> Trained[Model]:

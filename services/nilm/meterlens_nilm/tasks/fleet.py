@@ -11,7 +11,7 @@ from meterlens_nilm.service.summaries import summary_from_profiles
 from meterlens_shared.jobs.fleet import Fleet, Rows
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.schemas.nilm import AppliancesSummary
+from meterlens_shared.schemas.nilm.appliances import AppliancesSummary
 
 # A home with fine power takes about 0.2 s, and a run saves its results only between batches.
 _BATCH_SIZE = 20

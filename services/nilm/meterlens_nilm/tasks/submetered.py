@@ -14,7 +14,7 @@ from meterlens_shared.consumption.spans import Span, Tenure
 from meterlens_shared.errors import InvalidInput, NotApplicable, NotFound, OptedOut
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S, Samples
+from meterlens_shared.series.arrays import DAY_S, Samples
 
 # These bound a job's memory. Each home gives its latest days.
 MAX_HOMES = 200

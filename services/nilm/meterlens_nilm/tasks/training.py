@@ -19,8 +19,8 @@ from meterlens_nilm.tasks.submetered import read_homes
 from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import Trained
-from meterlens_shared.schemas.nilm import NilmTrainRequest
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.nilm.appliances import NilmTrainRequest
+from meterlens_shared.series.arrays import DAY_S
 
 CHECKPOINT_EVERY_S = 30
 BATCH_SIZE = 8  # small enough for a CPU

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, Select, delete, exists, insert, or_, sel
 from meterlens_recommender.repository.customers import IS_PROFILED
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.campaigns import Campaign, Group
+from meterlens_shared.schemas.recommender.campaigns import Campaign, Group
 from meterlens_shared.store.database import batches
 from meterlens_shared.store.tables.campaigns import campaign_members, campaigns
 from meterlens_shared.store.tables.records import customers, meters, tenures

@@ -6,7 +6,9 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from meterlens_recommender.campaigns.service import campaigns, planning, results
-from meterlens_shared.schemas.campaigns import (
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.common import Id, Page, Time
+from meterlens_shared.schemas.recommender.campaigns import (
     Campaign,
     CampaignChange,
     CampaignMember,
@@ -15,8 +17,6 @@ from meterlens_shared.schemas.campaigns import (
     Group,
     NewCampaign,
 )
-from meterlens_shared.schemas.common import Id, Page, Time
-from meterlens_shared.schemas.jobs import Job
 from meterlens_shared.web.access import ReadsOffers, UsesPlatform, WritesOffers
 from meterlens_shared.web.routing import (
     ALSO_CSV,

@@ -5,7 +5,7 @@ from datetime import datetime
 from meterlens_recommender.campaigns.service.campaigns import get_campaign
 from meterlens_recommender.campaigns.service.results import RESULTS_JOB, compute_results
 from meterlens_shared.jobs.runner import RunningJob
-from meterlens_shared.schemas.campaigns import CampaignResults
+from meterlens_shared.schemas.recommender.campaigns import CampaignResults
 
 
 def measure(job: RunningJob) -> CampaignResults:

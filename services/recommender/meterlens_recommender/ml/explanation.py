@@ -9,7 +9,7 @@ from meterlens_recommender.ml.default.effects import ALONE
 from meterlens_recommender.ml.features.encoding import TRAIT, Column, Profile
 from meterlens_recommender.ml.features.feedback import LIKED
 from meterlens_recommender.ml.model import Model
-from meterlens_shared.schemas.recommender import OfferReason, Source
+from meterlens_shared.schemas.recommender.offers import OfferReason, Source
 
 MAX_REASONS = 3
 MIN_EFFECT = 0.03  # a reason must move the estimate by this share of the offer's mean

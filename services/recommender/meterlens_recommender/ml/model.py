@@ -17,7 +17,7 @@ from meterlens_recommender.ml.trees import Trees
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.ml.arrays import pack_arrays, unpack_arrays
 from meterlens_shared.ml.lift import LiftPoint
-from meterlens_shared.schemas.recommender import Source
+from meterlens_shared.schemas.recommender.offers import Source
 
 FORMAT = 1
 BLEND = "blend"

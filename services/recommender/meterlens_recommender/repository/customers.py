@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from meterlens_shared.schemas.records import Customer
-from meterlens_shared.store.changes import missing_ids
-from meterlens_shared.store.customers import customer_from_row
+from meterlens_shared.schemas.data.records import Customer
+from meterlens_shared.store.records.changes import missing_ids
+from meterlens_shared.store.records.customers import customer_from_row
 from meterlens_shared.store.tables.records import customers
 
 IS_PROFILED = ~customers.c.opted_out

@@ -10,7 +10,7 @@ from meterlens_recommender.ml.features.feedback import Event, Rating
 from meterlens_recommender.repository.customers import IS_PROFILED
 from meterlens_shared.schemas.common import EARLIEST
 from meterlens_shared.store.database import batches, upsert
-from meterlens_shared.store.offers import upsert_ratings
+from meterlens_shared.store.records.offers import upsert_ratings
 from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.offers import offer_events, ratings
 from meterlens_shared.store.tables.records import customers

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection, Row, delete, select
 
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.recommender import Offer
-from meterlens_shared.store.changes import missing_ids
+from meterlens_shared.schemas.recommender.offers import Offer
+from meterlens_shared.store.records.changes import missing_ids
 from meterlens_shared.store.tables.offers import offers
 
 _CATALOGUE = select(offers).order_by(offers.c.id)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, case, func, select
 
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.records.traits import is_inferred_by
 from meterlens_shared.store.tables.operations import fleet_results
 from meterlens_shared.store.tables.traits import trait_inferences
-from meterlens_shared.store.traits import is_inferred_by
 
 
 class RunRows(NamedTuple):

@@ -26,9 +26,9 @@ from meterlens_shared.errors import Conflict, NoModel, NotEnoughData
 from meterlens_shared.jobs.isolation import skip_failures
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.audience import AudienceChoice, AudienceQuery, Condition
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.recommender import Offer
+from meterlens_shared.schemas.recommender.offers import Offer
 from meterlens_shared.store.database import batches
 
 # More candidates than this cannot be scored within a request, so their scores come from the latest fleet run.

@@ -7,9 +7,9 @@ from meterlens_recommender.service.starter_catalogue import STARTER_OFFERS
 from meterlens_shared.audiences.facts import require_known, require_scopes
 from meterlens_shared.errors import Conflict, InvalidInput
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.schemas.recommender import CatalogueReceipt, Offer, OfferChange
-from meterlens_shared.store.offers import upsert_offers
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.recommender.offers import CatalogueReceipt, Offer, OfferChange
+from meterlens_shared.store.records.offers import upsert_offers
 
 
 def list_offers(platform: Platform, after: str, limit: int) -> list[Offer]:

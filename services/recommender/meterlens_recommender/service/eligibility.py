@@ -9,9 +9,9 @@ from meterlens_shared.audiences.conditions import Facts, is_yes, meets_all
 from meterlens_shared.audiences.facts import read_facts
 from meterlens_shared.ml.trait_rules import apply_rule
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.recommender import Offer
+from meterlens_shared.schemas.recommender.offers import Offer
 from meterlens_shared.schemas.traits import Rule
-from meterlens_shared.store.traits import stated_rules
+from meterlens_shared.store.records.traits import stated_rules
 
 
 def open_offers(platform: Platform, customer_ids: Sequence[str], offers: Collection[Offer]) -> dict[str, set[str]]:

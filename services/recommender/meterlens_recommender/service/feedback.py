@@ -11,8 +11,8 @@ from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import EARLIEST, LATEST
-from meterlens_shared.schemas.recommender import Feedback, FeedbackBatch, FeedbackReceipt
-from meterlens_shared.store.customers import get_customer
+from meterlens_shared.schemas.recommender.offers import Feedback, FeedbackBatch, FeedbackReceipt
+from meterlens_shared.store.records.customers import get_customer
 
 SHOWING_COUNTS_FOR = timedelta(days=90)
 

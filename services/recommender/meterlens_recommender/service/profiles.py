@@ -7,7 +7,7 @@ from meterlens_recommender.ml.features.encoding import ATTRIBUTE, TRAIT, USAGE, 
 from meterlens_recommender.service.traits import read_traits
 from meterlens_recommender.service.usage import Usage, read_usage
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.records import Customer
+from meterlens_shared.schemas.data.records import Customer
 
 
 class CustomerProfile(NamedTuple):

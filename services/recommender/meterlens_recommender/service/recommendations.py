@@ -20,9 +20,9 @@ from meterlens_shared.errors import NoModel, NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import ModelRef, is_stale
-from meterlens_shared.schemas.recommender import Offer, OfferReason, OffersSummary, Recommendation
-from meterlens_shared.schemas.records import Customer
-from meterlens_shared.store.customers import get_customer
+from meterlens_shared.schemas.data.records import Customer
+from meterlens_shared.schemas.recommender.offers import Offer, OfferReason, OffersSummary, Recommendation
+from meterlens_shared.store.records.customers import get_customer
 
 SUMMARY_OFFERS = 5
 

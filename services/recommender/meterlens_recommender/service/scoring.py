@@ -10,7 +10,7 @@ from meterlens_recommender.ml.features.feedback import FeedbackMatrix, with_own_
 from meterlens_recommender.ml.model import Model
 from meterlens_recommender.service.profiles import CustomerProfile, read_profiles
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.records import Customer
+from meterlens_shared.schemas.data.records import Customer
 
 
 class CustomerScores(NamedTuple):

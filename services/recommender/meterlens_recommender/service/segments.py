@@ -9,7 +9,7 @@ from meterlens_recommender.repository.offers import all_offers
 from meterlens_shared.errors import NotFound
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import ModelRef
-from meterlens_shared.schemas.recommender import FavouriteOffer, Offer, Segment, SegmentFeature
+from meterlens_shared.schemas.recommender.offers import FavouriteOffer, Offer, Segment, SegmentFeature
 
 MAX_DESCRIBING_FEATURES = 3
 MAX_LISTED_FEATURES = 6

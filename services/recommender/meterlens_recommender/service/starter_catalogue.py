@@ -1,7 +1,7 @@
 """24 offers in the six categories of Zhou Lei et al. The paper names the categories only: the offers are examples."""
 
 from meterlens_shared.schemas.audience import Condition
-from meterlens_shared.schemas.recommender import Offer
+from meterlens_shared.schemas.recommender.offers import Offer
 
 # A customer without a class may be either.
 _ELIGIBILITY = {

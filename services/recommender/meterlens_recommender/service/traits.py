@@ -6,7 +6,7 @@ from meterlens_recommender.repository.results import share_inferred_by_others
 from meterlens_shared.audiences.facts import with_declared
 from meterlens_shared.audiences.repository import trait_probabilities
 from meterlens_shared.platform import Platform
-from meterlens_shared.store.traits import answers_of, stated_rules
+from meterlens_shared.store.records.traits import answers_of, stated_rules
 
 # Above this, too many customers lack their traits for a training or an audience, whose results last.
 MAX_OUTDATED_SHARE = 0.05

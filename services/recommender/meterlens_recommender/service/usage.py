@@ -9,7 +9,7 @@ from meterlens_shared.consumption.needs import OFFERS
 from meterlens_shared.consumption.repository import SUPPLIES_PER_QUERY, customer_subjects, read_supplies
 from meterlens_shared.consumption.spans import Subject, Supply
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_shared.store.database import batches
 
 

@@ -16,7 +16,7 @@ from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.jobs.fleet import Fleet, Rows
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.schemas.recommender import OffersSummary
+from meterlens_shared.schemas.recommender.offers import OffersSummary
 
 # Runs are exported to keys without the traits scope, so traits have no part in them.
 QUERY = OfferQuery(limit=100, with_traits=False)

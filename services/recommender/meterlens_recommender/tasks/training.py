@@ -26,7 +26,7 @@ from meterlens_shared.jobs.runner import RunningJob
 from meterlens_shared.jobs.training import Trained
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.recommender import RecommenderTraining
+from meterlens_shared.schemas.recommender.offers import RecommenderTraining
 from meterlens_shared.store.database import batches
 
 # Beyond these, training takes a fixed sample of the customers, and the offers with the most answers.

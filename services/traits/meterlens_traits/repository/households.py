@@ -12,11 +12,11 @@ from meterlens_shared.consumption.tenures import tenures_by_customer
 from meterlens_shared.jobs.fleet import each_customer
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
-from meterlens_shared.store.customers import get_profiled_household
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.records.customers import get_profiled_household
+from meterlens_shared.store.records.traits import IS_PROFILED_HOUSEHOLD
 from meterlens_shared.store.tables.records import customers, tenures
 from meterlens_shared.store.tables.series import extents
-from meterlens_shared.store.traits import IS_PROFILED_HOUSEHOLD
 
 METERS_PER_SAMPLED_HOUSEHOLD = 2  # the spare ones make up for businesses
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import bindparam, select
 
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import upsert
+from meterlens_shared.store.records.traits import is_inferred_by, select_inferences
 from meterlens_shared.store.tables.records import customers
 from meterlens_shared.store.tables.traits import trait_inferences
-from meterlens_shared.store.traits import is_inferred_by, select_inferences
 from meterlens_traits.repository.households import METERED_IDS, Household, lock_unchanged
 
 _OF_CUSTOMERS = select(trait_inferences).where(trait_inferences.c.customer_id.in_(bindparam("ids")))

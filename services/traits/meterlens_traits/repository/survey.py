@@ -10,9 +10,9 @@ from meterlens_shared.errors import NotFound
 from meterlens_shared.ml.trait_rules import Answer
 from meterlens_shared.schemas.traits import Rule
 from meterlens_shared.store.database import upsert
+from meterlens_shared.store.records.traits import IS_PROFILED_HOUSEHOLD
 from meterlens_shared.store.tables.records import customers, labels
 from meterlens_shared.store.tables.traits import trait_rules
-from meterlens_shared.store.traits import IS_PROFILED_HOUSEHOLD
 
 
 def household_answers(connection: Connection, question: str | None = None) -> dict[str, dict[str, Answer]]:

@@ -10,8 +10,8 @@ from meterlens_shared.audiences.repository import profiled_among
 from meterlens_shared.errors import Conflict, NotEnoughData, NotFound
 from meterlens_shared.ml.trait_rules import apply_rule
 from meterlens_shared.platform import Platform
+from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.audience import AudienceQuery, Condition
-from meterlens_shared.schemas.keys import Caller
 from meterlens_shared.schemas.traits import Trait
 from meterlens_traits.ml.model import TraitModel
 from meterlens_traits.models import MODELS

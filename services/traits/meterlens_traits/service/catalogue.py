@@ -5,7 +5,7 @@ import numpy as np
 from meterlens_shared.errors import TooLarge
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.traits import NamedRule, Rule, TraitRelations, Traits
-from meterlens_shared.store.traits import stated_rules
+from meterlens_shared.store.records.traits import stated_rules
 from meterlens_traits.ml.paper.dismtrl import relations
 from meterlens_traits.models import MODELS
 from meterlens_traits.repository import survey

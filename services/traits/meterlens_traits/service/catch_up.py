@@ -10,8 +10,8 @@ from meterlens_shared.jobs.isolation import skip_failures
 from meterlens_shared.jobs.queue import UNFINISHED
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.schemas.jobs import Job
-from meterlens_shared.schemas.models import ModelVersion
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import batches
 from meterlens_traits.ml.model import TraitModel
 from meterlens_traits.models import MODELS

@@ -6,8 +6,8 @@ from meterlens_shared.clock import FOREVER_S
 from meterlens_shared.consumption.needs import TRAITS
 from meterlens_shared.consumption.spans import Subject, Supply
 from meterlens_shared.schemas.common import SkippedMeter
-from meterlens_shared.series import DAY_S
-from meterlens_shared.stretches import Stretch
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.stretches import Stretch
 
 
 def usable_supplies(

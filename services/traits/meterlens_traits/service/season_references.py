@@ -8,7 +8,7 @@ import numpy as np
 
 from meterlens_shared.jobs.isolation import skip_failures
 from meterlens_shared.platform import Platform
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_traits.ml.features.blocks import BLOCK_DAYS
 from meterlens_traits.ml.features.encoding import Encoder, Home
 from meterlens_traits.ml.features.feature_set import FeatureSet

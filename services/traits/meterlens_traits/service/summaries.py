@@ -10,7 +10,7 @@ from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import is_stale
 from meterlens_shared.schemas.traits import CustomerTrait, Trait, TraitsSummary
-from meterlens_shared.store.traits import answers_of
+from meterlens_shared.store.records.traits import answers_of
 from meterlens_traits.ml.model import TraitModel
 from meterlens_traits.models import MODELS
 from meterlens_traits.repository.households import Household, get_household, households_or_errors

@@ -7,7 +7,7 @@ import numpy as np
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_traits.ml.domain import OTHER_POPULATION_TRUST, Domain
 from meterlens_traits.ml.features.blocks import BLOCK_DAYS
 from meterlens_traits.ml.features.encoding import Encoded

@@ -13,7 +13,7 @@ from meterlens_shared.jobs.training import Trained, require_train_extra
 from meterlens_shared.ml.split import sample
 from meterlens_shared.schemas.traits import Rule, Solver, TraitsTrainRequest
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.traits import stated_rules
+from meterlens_shared.store.records.traits import stated_rules
 from meterlens_traits.ml.features.encoding import Home
 from meterlens_traits.ml.features.feature_set import FeatureSet
 from meterlens_traits.ml.model import FEATURE_SETS, TraitModel, save_model

@@ -15,7 +15,7 @@ from meterlens_gateway.imports.readers.records.file import RecordFile
 from meterlens_gateway.imports.readers.samples import SampleFile
 from meterlens_gateway.imports.readers.series import collector, spool
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.schemas.imports import ReadOptions
+from meterlens_shared.schemas.data.imports import ReadOptions
 from tests.gateway.imports.files import examples, read, saved, spelt, workbook, zipped
 from tests.gateway.imports.readers.test_documents import day, feed, meter_reading, nem12, stream, usage_point
 

@@ -3,7 +3,7 @@
 import pytest
 
 from meterlens_gateway.imports.readers.refusals import OptionNeeded
-from meterlens_shared.series import Quality
+from meterlens_shared.series.arrays import Quality
 from tests.gateway.imports.files import GIVEN, answered, read, solar_home, workbook, zipped
 
 IMPORTS, IMPORT_KWH, EXPORT_KWH = solar_home("time,kWh", lambda t, i, e: f"{t},{i}")

@@ -4,7 +4,7 @@ import pytest
 
 from meterlens_gateway.imports.readers.refusals import OptionNeeded
 from meterlens_gateway.imports.readers.samples import SampleFile
-from meterlens_shared.schemas.imports import ReadOptions
+from meterlens_shared.schemas.data.imports import ReadOptions
 from tests.gateway.imports.files import saved
 
 TEN = 1736935200  # 2025-01-15 10:00 UTC

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from meterlens_gateway.imports.undo.series.operations import Merge, Rezone, Withdraw
 from meterlens_gateway.imports.undo.series.steps import Step, entangled, replay_without
 from meterlens_shared.clock import to_time
-from meterlens_shared.edits import SeriesKey
-from meterlens_shared.series import HOUR_S, Intervals
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.readings import read_readings
-from meterlens_shared.store.samples import read_observed_weather
-from meterlens_shared.store.stretches import get_stretches
+from meterlens_shared.series.arrays import HOUR_S, Intervals
+from meterlens_shared.series.edits import SeriesKey
+from meterlens_shared.store.series.extents import get_extent
+from meterlens_shared.store.series.readings import read_readings
+from meterlens_shared.store.series.samples import read_observed_weather
+from meterlens_shared.store.series.stretches import get_stretches
 
 START = 1736935200  # 2025-01-15 10:00 UTC
 KEY = SeriesKey("readings", "m", "import")

@@ -7,8 +7,8 @@ from meterlens_gateway.imports.undo import tasks
 from meterlens_gateway.imports.writers import series
 from meterlens_shared.clock import now, to_time
 from meterlens_shared.jobs.runner import Stopped
-from meterlens_shared.store.extents import get_extent
-from meterlens_shared.store.samples import read_power
+from meterlens_shared.store.series.extents import get_extent
+from meterlens_shared.store.series.samples import read_power
 from meterlens_shared.store.tables.imports import record_changes, record_confirmations, series_changes
 from tests.support.in_process import assert_problem, run_job
 

@@ -10,10 +10,10 @@ from meterlens_ebike.alerts.service.findings import Finding, make_alert_id, reco
 from meterlens_ebike.app import ROUTERS
 from meterlens_ebike.models import MODELS
 from meterlens_shared.clock import now
-from meterlens_shared.schemas.alerts import LoadEvidence
 from meterlens_shared.schemas.common import ModelRef
-from meterlens_shared.store.customers import upsert_customers
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.schemas.ebike.alerts import LoadEvidence
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.alerts import alert_events, alerts, heartbeats
 from meterlens_shared.web.app import service_app
 from tests.support.in_process import admin_client

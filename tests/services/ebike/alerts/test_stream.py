@@ -15,7 +15,7 @@ from meterlens_ebike.alerts.service.transaction import AlertTransaction
 from meterlens_gateway.admin.repository import create_key, revoke_key
 from meterlens_gateway.middleware.authentication import CONFIGURED_ADMIN
 from meterlens_gateway.privacy.service import erase_meter
-from meterlens_shared.schemas.keys import Caller, KeyRequest
+from meterlens_shared.schemas.admin.keys import Caller, KeyRequest
 from meterlens_shared.web.app import running
 from tests.services.ebike.alerts.desk import API, ONSET_S, add_home, desk_client, finding, report
 from tests.services.ebike.alerts.receiver import eventually

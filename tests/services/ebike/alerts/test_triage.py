@@ -6,7 +6,7 @@ from meterlens_ebike.alerts.service.silence import update_stale_alerts
 from meterlens_gateway.privacy.repository import read_customer_rows
 from meterlens_gateway.privacy.service import erase_customer
 from meterlens_shared.consumption.tenures import customer_tenures
-from meterlens_shared.store.meters import upsert_meters
+from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.alerts import alerts
 from tests.services.ebike.alerts.desk import (
     API,

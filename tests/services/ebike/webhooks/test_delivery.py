@@ -15,8 +15,8 @@ from meterlens_ebike.webhooks import client as webhook_client
 from meterlens_ebike.webhooks import gauges, sender, service
 from meterlens_gateway.privacy.service import erase_customer, erase_meter
 from meterlens_shared.clock import now
-from meterlens_shared.schemas.webhooks import DeliveryAttempt
-from meterlens_shared.store.alert_events import pause_after_restore
+from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
+from meterlens_shared.store.records.alert_events import pause_after_restore
 from meterlens_shared.store.tables import alerts as tables
 from tests.services.ebike.alerts.desk import API, ONSET_S, add_home, call, desk_client, let_minutes_pass, listed, report
 from tests.services.ebike.alerts.receiver import LOOPBACK, Receiver, eventually

@@ -13,10 +13,10 @@ from meterlens_forecast.app import create_app
 from meterlens_forecast.groups import repository, sums
 from meterlens_forecast.groups.repository import GroupId
 from meterlens_gateway.app import create_app as create_gateway
-from meterlens_shared.local_time import resample
-from meterlens_shared.series import DAY_S, Intervals
-from meterlens_shared.store import group_sums
-from meterlens_shared.store.readings import erase_readings, read_readings
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.series.local_time import resample
+from meterlens_shared.store.series import group_sums
+from meterlens_shared.store.series.readings import erase_readings, read_readings
 from tests.services.forecast.buildings import WEEK, Office, add_meter, ask, column, fallbacks, get, seconds
 from tests.support.in_process import admin_client, assert_problem, run_job
 

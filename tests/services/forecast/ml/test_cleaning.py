@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meterlens_shared.series import Quality
+from meterlens_shared.series.arrays import Quality
 from tests.services.forecast.buildings import (
     WEEK,
     WORKDAY_KWH,

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from meterlens_forecast.ml.forecasting import forecast_energy
 from meterlens_forecast.ml.model import shipped_model
 from meterlens_shared.errors import NotEnoughData
-from meterlens_shared.series import DAY_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, Intervals
 from tests.services.forecast.buildings import WORKDAY_KWH, ZONE, Office, history_of, seconds
 
 MODEL = shipped_model()

@@ -8,7 +8,7 @@ import pytest
 
 from meterlens_forecast.ml.model import save_model, shipped_model
 from meterlens_shared.registry.archive import pack_model, unpack_model
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
 from tests.services.forecast.buildings import (
     WEEK,
     WORKDAY_KWH,

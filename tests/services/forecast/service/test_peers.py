@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from meterlens_shared.store.customers import upsert_customers
+from meterlens_shared.store.records.customers import upsert_customers
 from tests.services.forecast.buildings import WEEK, Office, add_meter, ask, column, fallbacks, get, uneven_home
 from tests.support.in_process import assert_problem
 

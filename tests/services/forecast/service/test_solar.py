@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from meterlens_shared.ml.sun import Location, clear_sky_irradiance, sun_position
-from meterlens_shared.series import DAY_S, Samples
-from meterlens_shared.store.samples import write_irradiance
+from meterlens_shared.series.arrays import DAY_S, Samples
+from meterlens_shared.store.series.samples import write_irradiance
 from tests.services.forecast.buildings import Office, add_meter, ask, between, column, fallbacks, seconds, widths
 
 BERLIN = Location(52.5, 13.4)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
 from tests.services.forecast.buildings import (
     HEATING_KW_PER_C,
     Office,

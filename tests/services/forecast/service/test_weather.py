@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from meterlens_forecast.ml.features.temperature import by_clock_hour
-from meterlens_shared.series import DAY_S, Samples
+from meterlens_shared.series.arrays import DAY_S, Samples
 from tests.services.forecast.buildings import (
     HEATING_KW_PER_C,
     Office,

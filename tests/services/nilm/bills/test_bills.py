@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
 from tests.services.nilm.accounts import TODAY, TODAY_S, add_heated_home, add_home, day, homely_kw, put_tariff, steady
 from tests.services.nilm.household import add_meter, change_customer
 from tests.support.in_process import as_caller, assert_problem

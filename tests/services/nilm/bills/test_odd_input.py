@@ -1,6 +1,6 @@
 import pytest
 
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from tests.services.nilm.accounts import add_home, day, put_tariff, steady
 from tests.services.nilm.household import add_meter
 from tests.support.stored import store_readings

@@ -7,9 +7,9 @@ from sqlalchemy import select
 from meterlens_nilm.equipment import repository
 from meterlens_nilm.models import MODELS
 from meterlens_nilm.tasks.fleet import FLEET
-from meterlens_shared.schemas.equipment import EquipmentRecord, equipment_records
-from meterlens_shared.store.equipment import known_equipment
-from meterlens_shared.store.readings import erase_readings
+from meterlens_shared.schemas.nilm.equipment import EquipmentRecord, equipment_records
+from meterlens_shared.store.records.equipment import known_equipment
+from meterlens_shared.store.series.readings import erase_readings
 from meterlens_shared.store.tables.equipment import equipment_inferences
 from tests.services.nilm.household import (
     START,

@@ -10,8 +10,8 @@ from meterlens_nilm.ml.equipment.model import shipped_equipment_model
 from meterlens_nilm.ml.equipment.profile import Profile
 from meterlens_nilm.ml.equipment.supply import SupplyData
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
-from meterlens_shared.local_time import step_edges
-from meterlens_shared.series import DAY_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, Intervals, Samples
+from meterlens_shared.series.local_time import step_edges
 from tests.services.nilm.household import LONDON, START_S, charging, hourly_home, sunshine, with_kwh
 
 NONE = Intervals.empty()

@@ -8,9 +8,9 @@ import pytest
 from meterlens_nilm.ml.model import shipped_path
 from meterlens_nilm.service import estimates
 from meterlens_shared.registry.archive import unpack_model
-from meterlens_shared.series import DAY_S, Intervals
-from meterlens_shared.store.readings import erase_readings, write_readings
-from meterlens_shared.store.samples import erase_power
+from meterlens_shared.series.arrays import DAY_S, Intervals
+from meterlens_shared.store.series.readings import erase_readings, write_readings
+from meterlens_shared.store.series.samples import erase_power
 from tests.services.nilm.household import (
     DAY,
     START,

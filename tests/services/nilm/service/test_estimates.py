@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from tests.services.nilm.household import (
     DAY,
     START,

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meterlens_nilm.similar_homes.groups import MAX_POOL, blurred_quartiles, group_of, pool_of
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from meterlens_shared.store.tables.equipment import equipment_inferences
 from tests.services.nilm.accounts import TODAY, add_home, steady
 from tests.services.nilm.household import change_customer

@@ -1,7 +1,7 @@
 import pytest
 
 from meterlens_nilm.app import create_app
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 from tests.services.nilm.accounts import add_home, put_tariff, steady
 from tests.services.nilm.household import add_meter
 from tests.support.in_process import admin_client, as_caller, assert_problem

@@ -13,7 +13,7 @@ from meterlens_shared.errors import Unavailable
 from meterlens_shared.jobs.runner import run_next_job
 from meterlens_shared.ml.arrays import unpack_arrays
 from meterlens_shared.registry.archive import pack_model, unpack_model
-from meterlens_shared.store.files import read_chunks
+from meterlens_shared.store.series.files import read_chunks
 from meterlens_shared.store.tables.operations import jobs
 from tests.services.nilm.household import add_submetered_home, change_customer
 from tests.support.releases import empty_registry

@@ -8,11 +8,11 @@ import pytest
 from meterlens_gateway.privacy.service import erase_customer
 from meterlens_recommender.campaigns.service import results
 from meterlens_shared.clock import to_time
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals, Samples
 from meterlens_shared.store.database import upsert
-from meterlens_shared.store.meters import upsert_meters
-from meterlens_shared.store.readings import write_readings
-from meterlens_shared.store.samples import write_weather
+from meterlens_shared.store.records.meters import upsert_meters
+from meterlens_shared.store.series.readings import write_readings
+from meterlens_shared.store.series.samples import write_weather
 from meterlens_shared.store.tables.tariffs import tariff_assignments, tariffs
 from tests.services.recommender.town import add_customers, settle
 from tests.support.in_process import assert_problem, run_job

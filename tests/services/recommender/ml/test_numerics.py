@@ -28,7 +28,7 @@ from meterlens_recommender.ml.paper.clustering import interest_graph, spectral_c
 from meterlens_recommender.ml.training.metrics import auc, ndcg
 from meterlens_recommender.ml.training.tree_fitting import BOOSTING, boost, grow_forest, pack
 from meterlens_recommender.ml.trees import Trees
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
 from tests.services.recommender.town import STARS
 
 VALUES = st.one_of(st.floats(allow_nan=False, allow_infinity=False), st.booleans(), st.sampled_from(["a", "b", ""]))

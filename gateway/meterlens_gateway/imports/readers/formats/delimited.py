@@ -13,7 +13,7 @@ from meterlens_gateway.imports.readers.formats.grid import Grid, check_width, nu
 from meterlens_gateway.imports.readers.formats.text import blocks
 from meterlens_gateway.imports.readers.limits import MAX_ROW_BYTES
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import Interpretation
+from meterlens_shared.schemas.data.imports import Interpretation
 
 SEPARATORS = "\t;|,"
 HEAD_CHARACTERS = 2**17

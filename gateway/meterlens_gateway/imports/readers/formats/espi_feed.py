@@ -14,7 +14,7 @@ from meterlens_gateway.imports.readers.limits import MAX_NESTING, MAX_ROW_BYTES,
 from meterlens_gateway.imports.readers.parts import Document
 from meterlens_gateway.imports.readers.refusals import NoData
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.series import Quality
+from meterlens_shared.series.arrays import Quality
 
 RESOURCES = {"UsagePoint", "MeterReading", "ReadingType", "IntervalBlock"}
 # Of a ReadingType, but for `kind`, which a ServiceCategory has too.

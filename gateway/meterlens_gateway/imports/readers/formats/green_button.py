@@ -24,8 +24,8 @@ from meterlens_gateway.imports.readers.units import Scale, unit_in
 from meterlens_shared.clock import to_seconds
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.schemas.common import EARLIEST, LATEST
-from meterlens_shared.schemas.imports import ColumnUse, ReadOptions
-from meterlens_shared.series import HOUR_S
+from meterlens_shared.schemas.data.imports import ColumnUse, ReadOptions
+from meterlens_shared.series.arrays import HOUR_S
 
 ESPI_UNITS = {"72": Scale(-3, False), "38": Scale(-3, True)}
 OTHER_UNITS = {"169": "gas in therms", "42": "a volume in m³", "119": "a volume in ft³", "73": "reactive energy"}

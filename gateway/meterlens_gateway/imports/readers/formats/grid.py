@@ -9,7 +9,7 @@ import polars as pl
 from meterlens_gateway.imports.readers.journal import PART_STRIDE
 from meterlens_gateway.imports.readers.limits import MAX_COLUMNS
 from meterlens_shared.errors import TooLarge
-from meterlens_shared.schemas.imports import Interpretation
+from meterlens_shared.schemas.data.imports import Interpretation
 
 BATCH_CELLS = 2_000_000
 

@@ -14,7 +14,7 @@ from meterlens_gateway.imports.readers.formats.text import blocks
 from meterlens_gateway.imports.readers.limits import MAX_JSON_BYTES, MAX_NESTING, MAX_RECORD_CELLS, MAX_TEXT_BYTES
 from meterlens_gateway.imports.readers.refusals import NoData, listed
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.schemas.imports import Interpretation
+from meterlens_shared.schemas.data.imports import Interpretation
 
 Row = dict[str, str | None]
 

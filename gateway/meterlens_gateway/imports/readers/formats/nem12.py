@@ -19,8 +19,8 @@ from meterlens_gateway.imports.readers.tables.cells import id_faults
 from meterlens_gateway.imports.readers.units import Scale
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.schemas.common import EARLIEST, LATEST
-from meterlens_shared.schemas.imports import ColumnUse
-from meterlens_shared.series import DAY_S, Quality
+from meterlens_shared.schemas.data.imports import ColumnUse
+from meterlens_shared.series.arrays import DAY_S, Quality
 
 MARKET_TIME = timezone(timedelta(hours=10))  # all year, in every state
 # A suffix's first letter, from AEMO's NMI procedure, whose own words are from the grid's side. Each direction may come

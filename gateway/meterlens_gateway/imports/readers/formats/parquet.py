@@ -10,7 +10,7 @@ from meterlens_gateway.imports.readers.formats.grid import BATCH_CELLS, Grid, ch
 from meterlens_gateway.imports.readers.limits import MAX_TEXT_BYTES, MAX_VALUES
 from meterlens_gateway.imports.readers.refusals import quoted
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.schemas.imports import Interpretation
+from meterlens_shared.schemas.data.imports import Interpretation
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from meterlens_gateway.imports.readers.containers import Source
 from meterlens_gateway.imports.readers.limits import MAX_ROW_BYTES
 from meterlens_gateway.imports.readers.refusals import OptionNeeded
 from meterlens_shared.errors import TooLarge
-from meterlens_shared.schemas.imports import Encoding
+from meterlens_shared.schemas.data.imports import Encoding
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 SAMPLE_BYTES = 2**18

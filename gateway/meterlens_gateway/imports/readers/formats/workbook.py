@@ -13,7 +13,7 @@ from meterlens_gateway.imports.readers.containers import ARCHIVE_ERRORS, MIB, op
 from meterlens_gateway.imports.readers.formats.grid import Grid, grid_of
 from meterlens_gateway.imports.readers.limits import MAX_SHEET_CELLS, MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.schemas.imports import Interpretation
+from meterlens_shared.schemas.data.imports import Interpretation
 
 _CELL = r"""\br\s*=\s*["'][A-Za-z]+[0-9]+"""
 

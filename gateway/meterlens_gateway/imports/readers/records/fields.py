@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from meterlens_gateway.imports.readers.words import fold
-from meterlens_shared.schemas.imports import RecordKind
+from meterlens_shared.schemas.data.imports import RecordKind
 
 CellType = Literal["id", "text", "number", "yes/no", "time"]
 

@@ -30,7 +30,7 @@ from meterlens_gateway.imports.readers.tables.numbers import NUMBER_LIKE, Number
 from meterlens_gateway.imports.readers.tables.table import REPEATED_HEADER, Table, find_table
 from meterlens_gateway.imports.readers.time.stamps import settle_day_first, utc_seconds
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.schemas.imports import ColumnUse, ReadOptions, Receipt, RecordKind, Remarks
+from meterlens_shared.schemas.data.imports import ColumnUse, ReadOptions, Receipt, RecordKind, Remarks
 
 _ATTRIBUTE = "."  # before an attribute's name, to keep it apart from the fields
 MAX_FAULTS_IN_MESSAGE = 20

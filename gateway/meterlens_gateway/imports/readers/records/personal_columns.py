@@ -10,7 +10,7 @@ from meterlens_gateway.imports.readers.refusals import OptionNeeded, listed
 from meterlens_gateway.imports.readers.tables.cells import as_text, is_blank, parse_yes_no
 from meterlens_gateway.imports.readers.tables.table import Table
 from meterlens_gateway.imports.readers.words import any_word, fold
-from meterlens_shared.schemas.imports import ReadOptions, RecordKind
+from meterlens_shared.schemas.data.imports import ReadOptions, RecordKind
 
 Role = Literal["given", "family", "name", "street", "locality", "phone", "email", "identifier", "opt_out", "opt_in"]
 

@@ -17,7 +17,7 @@ from meterlens_gateway.imports.readers.time.slots import Slots
 from meterlens_gateway.imports.readers.time.timing import Timing
 from meterlens_gateway.imports.readers.units import Scale, unit_in
 from meterlens_gateway.imports.readers.words import Direction, direction_of, fold
-from meterlens_shared.schemas.imports import ColumnUse, ReadOptions
+from meterlens_shared.schemas.data.imports import ColumnUse, ReadOptions
 
 
 class Measure(NamedTuple):

@@ -17,7 +17,7 @@ from meterlens_gateway.imports.readers.roles.rival_columns import MAX_COMPARED_C
 from meterlens_gateway.imports.readers.tables.table import Table
 from meterlens_gateway.imports.readers.units import is_extreme, is_other_quantity
 from meterlens_gateway.imports.readers.words import Direction, fold
-from meterlens_shared.schemas.imports import ReadOptions, Receipt
+from meterlens_shared.schemas.data.imports import ReadOptions, Receipt
 
 NONE = "none"  # as `import_columns`, `export_columns`, `import_values` or `export_values`
 Chosen = list[tuple[Measure, Direction]]

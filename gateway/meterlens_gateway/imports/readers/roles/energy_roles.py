@@ -41,7 +41,7 @@ from meterlens_gateway.imports.readers.time.slots import find_slots, flag_slots
 from meterlens_gateway.imports.readers.time.time_columns import find_timing
 from meterlens_gateway.imports.readers.words import fold
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import ReadOptions, Receipt
+from meterlens_shared.schemas.data.imports import ReadOptions, Receipt
 
 
 class _Columns(NamedTuple):

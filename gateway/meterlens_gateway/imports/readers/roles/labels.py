@@ -11,7 +11,7 @@ from meterlens_gateway.imports.readers.tables.cells import is_blank
 from meterlens_gateway.imports.readers.tables.table import Table
 from meterlens_gateway.imports.readers.units import BARE_UNIT, Scale, unit_in
 from meterlens_gateway.imports.readers.words import fold, tariff_of
-from meterlens_shared.schemas.imports import Receipt
+from meterlens_shared.schemas.data.imports import Receipt
 
 MAX_TITLE_WORDS = 6
 MAX_UNKNOWN_KINDS = 4

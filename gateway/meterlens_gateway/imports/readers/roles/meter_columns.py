@@ -15,7 +15,7 @@ from meterlens_gateway.imports.readers.tables.table import Table
 from meterlens_gateway.imports.readers.units import is_other_quantity
 from meterlens_gateway.imports.readers.words import Direction, direction_of
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import Receipt
+from meterlens_shared.schemas.data.imports import Receipt
 
 EACH = "each"  # as `meter_column`
 EACH_HINT = f"If each column of numbers is a meter of its own, set `meter_column` to {EACH} instead."

@@ -12,7 +12,7 @@ from meterlens_gateway.imports.readers.roles.columns import Measure
 from meterlens_gateway.imports.readers.roles.contents import TOLERANCE, ColumnContents, same_values
 from meterlens_gateway.imports.readers.units import scaled, unit_in
 from meterlens_gateway.imports.readers.words import TOTAL_TARIFF, fold, tariff_of
-from meterlens_shared.schemas.imports import ReadOptions, Receipt
+from meterlens_shared.schemas.data.imports import ReadOptions, Receipt
 
 MAX_COMPARED_COLUMNS = 30
 MIN_CONSTANT_ROWS = 8

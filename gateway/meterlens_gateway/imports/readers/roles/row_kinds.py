@@ -16,7 +16,7 @@ from meterlens_gateway.imports.readers.tables.table import Table
 from meterlens_gateway.imports.readers.time.timing import Timing
 from meterlens_gateway.imports.readers.units import BARE_UNIT, is_extreme, is_other_quantity, unit_in
 from meterlens_gateway.imports.readers.words import TOTAL_TARIFF, Direction, direction_of, fold, tariff_of
-from meterlens_shared.schemas.imports import ColumnUse, ReadingsReceipt, ReadOptions, RowKind
+from meterlens_shared.schemas.data.imports import ColumnUse, ReadingsReceipt, ReadOptions, RowKind
 
 HEADING = "heading"  # as `channel_column`: the header of each block of rows
 MAX_LISTED_KINDS = 100

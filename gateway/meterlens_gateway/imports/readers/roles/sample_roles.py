@@ -26,7 +26,7 @@ from meterlens_gateway.imports.readers.time.stamps import utc_seconds
 from meterlens_gateway.imports.readers.time.time_columns import find_timing
 from meterlens_gateway.imports.readers.units import Scale, temperature_unit_in, unit_in
 from meterlens_gateway.imports.readers.words import fold
-from meterlens_shared.schemas.imports import ColumnUse, ReadOptions, Receipt, TemperatureUnit
+from meterlens_shared.schemas.data.imports import ColumnUse, ReadOptions, Receipt, TemperatureUnit
 
 SITE = [
     re.compile(r"site ?id"),

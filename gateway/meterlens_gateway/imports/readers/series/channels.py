@@ -10,8 +10,8 @@ from meterlens_gateway.imports.readers.series.collector import NO_LENGTH, RawVal
 from meterlens_gateway.imports.readers.series.energy import NO_INTERVALS, STORED, SourcedIntervals, StreamEnergy
 from meterlens_gateway.imports.readers.series.lengths import usual_step
 from meterlens_gateway.imports.readers.units import scaled
-from meterlens_shared.schemas.imports import ReadingsReceipt
-from meterlens_shared.series import Intervals, Quality
+from meterlens_shared.schemas.data.imports import ReadingsReceipt
+from meterlens_shared.series.arrays import Intervals, Quality
 
 MAX_ALTERNATING_STREAMS = 24
 MAX_SHARED_TIMES = 0.1  # as a share; the hour that the clock repeats may be in two streams

@@ -8,8 +8,8 @@ from meterlens_gateway.imports.readers.journal import Journal
 from meterlens_gateway.imports.readers.series.collector import NO_LENGTH, RawValues
 from meterlens_gateway.imports.readers.time.zones import end_after, ends_to_utc, require_zone, to_utc
 from meterlens_shared.clock import to_time
-from meterlens_shared.schemas.imports import SeriesReceipt
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.data.imports import SeriesReceipt
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 MAX_CLOCK_LEAD_S = 900  # how far a meter's clock may be ahead of ours
 

@@ -13,8 +13,8 @@ from meterlens_gateway.imports.readers.limits import MAX_METERS, MAX_VALUES, MAX
 from meterlens_gateway.imports.readers.series.spool import Rows, Spool
 from meterlens_gateway.imports.readers.tables.cells import near_duplicate_warning
 from meterlens_shared.errors import InvalidInput, TooLarge
-from meterlens_shared.schemas.imports import SeriesReceipt
-from meterlens_shared.series import Columns
+from meterlens_shared.schemas.data.imports import SeriesReceipt
+from meterlens_shared.series.arrays import Columns
 
 NO_LENGTH = np.iinfo(np.int32).min
 

@@ -11,8 +11,8 @@ from meterlens_gateway.imports.readers.series.energy import SourcedIntervals, St
 from meterlens_gateway.imports.readers.series.registers import MIN_CERTAIN_RISES, MIN_LOW_START_RISES
 from meterlens_gateway.imports.readers.series.stored_readings import StoredReadings
 from meterlens_gateway.imports.readers.time.conventions import StampCheck
-from meterlens_shared.schemas.imports import ReadingsReceipt, ReadOptions
-from meterlens_shared.series import Quality
+from meterlens_shared.schemas.data.imports import ReadingsReceipt, ReadOptions
+from meterlens_shared.series.arrays import Quality
 
 # Scattered negative values are faults. Runs of them, or a share like this, are export.
 MIN_NEGATIVE_PAIRS = 2

@@ -18,7 +18,7 @@ from meterlens_gateway.imports.readers.time.stamps import stamp_parts
 from meterlens_gateway.imports.readers.units import is_other_quantity, unit_in
 from meterlens_gateway.imports.readers.words import fold
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import ReadOptions, SeriesReceipt
+from meterlens_shared.schemas.data.imports import ReadOptions, SeriesReceipt
 
 MAX_KEPT_TABLES = 20
 MAX_KEPT_CONFLICTS = 500

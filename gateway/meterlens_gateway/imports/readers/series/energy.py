@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from meterlens_gateway.imports.readers.series.collector import Stream
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
 
 STORED = -1  # the place of what an earlier file gave
 

@@ -26,9 +26,9 @@ from meterlens_gateway.imports.readers.series.stored_readings import StoredReadi
 from meterlens_gateway.imports.readers.time.zones import instants
 from meterlens_gateway.imports.readers.units import scaled
 from meterlens_shared.clock import now, to_seconds
-from meterlens_shared.local_time import utc_offsets
-from meterlens_shared.schemas.imports import ReadingsReceipt, ReadOptions
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.data.imports import ReadingsReceipt, ReadOptions
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import utc_offsets
 
 MAX_DAILY_STEP_S = 6 * DAY_S  # dates further apart than this are periods, and not days with gaps between
 

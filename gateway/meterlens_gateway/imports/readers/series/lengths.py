@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 # So many equal steps in a row are the meter's rhythm, and no chance pattern of gaps.
 MIN_RHYTHM_STEPS = 8

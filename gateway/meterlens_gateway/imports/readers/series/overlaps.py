@@ -7,8 +7,8 @@ import numpy as np
 from meterlens_gateway.imports.readers.journal import Journal
 from meterlens_gateway.imports.readers.series.collector import RawValues
 from meterlens_gateway.imports.readers.series.duplicates import Duplicates
-from meterlens_shared.schemas.imports import Receipt
-from meterlens_shared.series import DAY_S
+from meterlens_shared.schemas.data.imports import Receipt
+from meterlens_shared.series.arrays import DAY_S
 
 A_TOTAL = "a total of other rows"
 # A sum of fewer rows than these can match by chance: where it repeats a time, and where it has a time of its own.

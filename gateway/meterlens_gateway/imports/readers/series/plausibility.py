@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from meterlens_shared.series import HOUR_S, Intervals, Quality
+from meterlens_shared.series.arrays import HOUR_S, Intervals, Quality
 
 # A mean power is implausible above the floor and so many times the meter's 90th percentile, or above the ceiling.
 # Among 429 Swiss homes the highest real ratio is 126.

@@ -18,8 +18,8 @@ from meterlens_gateway.imports.readers.series.energy import NO_INTERVALS, STORED
 from meterlens_gateway.imports.readers.series.registers import MAX_DIP_READINGS
 from meterlens_gateway.imports.readers.series.stored_readings import RegisterUpdate, StoredReadings
 from meterlens_gateway.imports.readers.units import scaled
-from meterlens_shared.schemas.imports import ReadingsReceipt
-from meterlens_shared.series import Quality, RegisterReading
+from meterlens_shared.schemas.data.imports import ReadingsReceipt
+from meterlens_shared.series.arrays import Quality, RegisterReading
 
 KEPT_READINGS = MAX_DIP_READINGS + 4
 # The oldest kept readings have lost those before them, so what they gave is not judged again.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 MIN_CERTAIN_RISES = 12  # fewer can happen by chance in some meter of a large file
 MIN_LOW_START_RISES = 8

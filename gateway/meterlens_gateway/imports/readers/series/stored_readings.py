@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from meterlens_shared.series import Intervals, RegisterReading
+from meterlens_shared.series.arrays import Intervals, RegisterReading
 
 
 class StoredReadings(NamedTuple):

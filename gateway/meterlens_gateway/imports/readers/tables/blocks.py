@@ -17,7 +17,7 @@ from meterlens_gateway.imports.readers.tables.table import REPEATED_HEADER, Tabl
 from meterlens_gateway.imports.readers.units import BARE_UNIT, unit_in
 from meterlens_gateway.imports.readers.words import direction_of, fold
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import Receipt
+from meterlens_shared.schemas.data.imports import Receipt
 
 Row = dict[str, Any]
 

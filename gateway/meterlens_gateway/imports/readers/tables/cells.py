@@ -7,7 +7,7 @@ from meterlens_gateway.imports.readers import words
 from meterlens_gateway.imports.readers.refusals import listed
 from meterlens_gateway.imports.readers.words import BLANK
 from meterlens_shared.schemas.common import ID_LENGTH, ID_PATTERN
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 
 def as_text(cells: pl.Series) -> pl.Series:

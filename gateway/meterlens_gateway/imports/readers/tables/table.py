@@ -27,7 +27,7 @@ from meterlens_gateway.imports.readers.time.stamps import stamp_parts
 from meterlens_gateway.imports.readers.units import unit_in
 from meterlens_gateway.imports.readers.words import fold
 from meterlens_shared.fingerprints import fingerprint
-from meterlens_shared.schemas.imports import Layout, Receipt
+from meterlens_shared.schemas.data.imports import Layout, Receipt
 
 HEAD_ROWS = 300
 REPEATED_HEADER = "the header again"

@@ -21,7 +21,7 @@ from meterlens_gateway.imports.readers.time.conventions import StampCheck
 from meterlens_gateway.imports.readers.time.slots import slot_times
 from meterlens_gateway.imports.readers.time.zones import require_zone
 from meterlens_shared.errors import InvalidInput
-from meterlens_shared.schemas.imports import ReadOptions, Remarks
+from meterlens_shared.schemas.data.imports import ReadOptions, Remarks
 
 MAX_LABELS = 100_000
 LABEL_SEPARATOR = "\x1f"

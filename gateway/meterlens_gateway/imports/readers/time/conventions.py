@@ -15,8 +15,8 @@ from meterlens_gateway.imports.readers.time.parsing import CLOCK, DATE, parse_of
 from meterlens_gateway.imports.readers.time.timing import TimeColumn, Times, Timing
 from meterlens_gateway.imports.readers.time.zones import instants
 from meterlens_gateway.imports.readers.words import fold
-from meterlens_shared.schemas.imports import ReadOptions
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.data.imports import ReadOptions
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 _ZONE_IN_TITLE = re.compile(r"(?i)(?:time ?zone|zeitzone|(?:all )?times (?:are )?in)[: ]+((?:utc|gmt)[-+:\d ]*)\.?")
 

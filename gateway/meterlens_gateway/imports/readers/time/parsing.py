@@ -6,7 +6,7 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 DATE = 1
 CLOCK = 2

@@ -12,8 +12,8 @@ from meterlens_gateway.imports.readers.tables.header import MIN_NUMBERED_COLUMNS
 from meterlens_gateway.imports.readers.time.parsing import CLOCK
 from meterlens_gateway.imports.readers.time.stamps import read_stamps
 from meterlens_gateway.imports.readers.time.zones import instants, require_zone
-from meterlens_shared.schemas.imports import ReadOptions
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.data.imports import ReadOptions
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 MIN_CLOCK_COLUMNS = 3
 _CLOCK = re.compile(r"(?:1899-12-3[01] |1900-01-01 )?\d{1,2}[:：h]\d\d(?::\d\d)?(?: ?[ap]m)?", re.IGNORECASE)

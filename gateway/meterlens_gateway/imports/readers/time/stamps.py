@@ -14,7 +14,7 @@ from meterlens_gateway.imports.readers.time.zones import instants, require_zone
 from meterlens_shared.clock import to_seconds
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.schemas.common import EARLIEST, LATEST
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 MIN_TEXTS_FOR_POLARS = 2000
 UNIX_TIME = "^1[0-9]{9}(?:[0-9]{3})?$"  # in seconds or milliseconds

@@ -29,8 +29,8 @@ from meterlens_gateway.imports.readers.time.stamps import (
 from meterlens_gateway.imports.readers.time.timing import Period, TimeColumn, Timing
 from meterlens_gateway.imports.readers.units import unit_in
 from meterlens_gateway.imports.readers.words import fold
-from meterlens_shared.schemas.imports import ReadOptions
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.schemas.data.imports import ReadOptions
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 
 def _time_like(table: Table, keys: list[str], numbers: bool) -> list[TimeColumn]:

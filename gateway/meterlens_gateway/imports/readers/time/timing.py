@@ -12,7 +12,7 @@ from meterlens_gateway.imports.readers.tables.cells import distinct, whole_numbe
 from meterlens_gateway.imports.readers.time.parsing import CLOCK, DATE, OFFSET, parse_offset
 from meterlens_gateway.imports.readers.time.slots import slot_times
 from meterlens_gateway.imports.readers.time.stamps import Stamps, range_sides, read_stamps
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 MAX_INTERVAL_S = 400 * DAY_S
 

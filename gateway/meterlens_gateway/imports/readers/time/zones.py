@@ -3,8 +3,8 @@
 import numpy as np
 
 from meterlens_gateway.imports.readers.refusals import OptionNeeded
-from meterlens_shared.local_time import utc_offsets
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
+from meterlens_shared.series.local_time import utc_offsets
 
 
 def require_zone(timezone: str | None) -> str:

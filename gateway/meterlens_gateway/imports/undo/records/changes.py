@@ -26,8 +26,8 @@ from meterlens_gateway.imports.undo.records.images import (
 from meterlens_gateway.imports.undo.records.repository import Change
 from meterlens_gateway.imports.undo.records.statements import Statement, fields_in_effect
 from meterlens_shared.clock import BEGINNING_S
-from meterlens_shared.store.handovers import read_histories
-from meterlens_shared.store.meter_history import NEW_HISTORY
+from meterlens_shared.store.records.handovers import read_histories
+from meterlens_shared.store.records.meter_history import NEW_HISTORY
 
 
 @dataclass

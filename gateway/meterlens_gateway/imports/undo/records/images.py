@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Column, ColumnDefault, Connection, RowMapping, Table, bindparam, delete, select, update
 
-from meterlens_shared.store.changes import apply_changes, missing_ids
-from meterlens_shared.store.customers import upsert_customers
 from meterlens_shared.store.database import upsert
-from meterlens_shared.store.erasures import erased_customers
-from meterlens_shared.store.handovers import HistoryChange, read_histories, write_histories
-from meterlens_shared.store.meter_changes import note_meter_change
-from meterlens_shared.store.meter_history import NEW_HISTORY, Handover, Holder
+from meterlens_shared.store.records.changes import apply_changes, missing_ids
+from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.records.erasures import erased_customers
+from meterlens_shared.store.records.handovers import HistoryChange, read_histories, write_histories
+from meterlens_shared.store.records.meter_changes import note_meter_change
+from meterlens_shared.store.records.meter_history import NEW_HISTORY, Handover, Holder
 from meterlens_shared.store.tables import complete_metadata
 from meterlens_shared.store.tables.offers import offers, ratings
 from meterlens_shared.store.tables.records import customers, labels, meters

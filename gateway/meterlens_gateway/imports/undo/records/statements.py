@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, assert_never
 
 from meterlens_gateway.imports.undo.records.images import ATTRIBUTE, EXISTS, Image, Kind, Record, rating_value
 from meterlens_shared.clock import now, to_seconds
-from meterlens_shared.schemas.imports import RecordKind
+from meterlens_shared.schemas.data.imports import RecordKind
 
 Row = Mapping[str, Any]
 

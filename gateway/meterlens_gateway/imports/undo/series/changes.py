@@ -10,10 +10,10 @@ from meterlens_gateway.imports.undo.series.operations import Operation, Rezone, 
 from meterlens_gateway.imports.undo.series.registers import forget_registers
 from meterlens_gateway.imports.undo.series.steps import Step, entangled, replay_without
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
-from meterlens_shared.edits import Edit, Period, SeriesKey, SeriesKind, difference
-from meterlens_shared.series import DAY_S, Channel, Intervals
-from meterlens_shared.store.readings import apply_edits, read_readings
-from meterlens_shared.store.samples import apply_sample_edit, read_sample_days
+from meterlens_shared.series.arrays import DAY_S, Channel, Intervals
+from meterlens_shared.series.edits import Edit, Period, SeriesKey, SeriesKind, difference
+from meterlens_shared.store.series.readings import apply_edits, read_readings
+from meterlens_shared.store.series.samples import apply_sample_edit, read_sample_days
 
 
 def store_edits(connection: Connection, job_number: int, operation: Operation, edits: Mapping[SeriesKey, Edit]) -> None:

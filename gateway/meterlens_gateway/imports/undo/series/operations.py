@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from meterlens_gateway.imports.readers.time.zones import to_utc
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
-from meterlens_shared.edits import Edit, Period, difference, in_order, merge, overlapping
-from meterlens_shared.local_time import utc_offsets
-from meterlens_shared.series import HOUR_S, Intervals
+from meterlens_shared.series.arrays import HOUR_S, Intervals
+from meterlens_shared.series.edits import Edit, Period, difference, in_order, merge, overlapping
+from meterlens_shared.series.local_time import utc_offsets
 
 
 class Merge(BaseModel, frozen=True):

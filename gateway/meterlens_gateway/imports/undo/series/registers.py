@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, insert, select, update
 
 from meterlens_gateway.imports.undo.series.operations import Rezone, move_times
-from meterlens_shared.edits import Period
+from meterlens_shared.series.edits import Period
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.imports import register_changes
 from meterlens_shared.store.tables.series import registers

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, Row, delete, func, select
 
 from meterlens_gateway.imports.undo.series.operations import OPERATION, Operation
 from meterlens_gateway.imports.undo.series.steps import Step
-from meterlens_shared.edits import SeriesKey, SeriesKind
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
+from meterlens_shared.series.edits import SeriesKey, SeriesKind
 from meterlens_shared.store.bulk import insert_rows
 from meterlens_shared.store.database import batches
 from meterlens_shared.store.tables.imports import register_changes, series_changes

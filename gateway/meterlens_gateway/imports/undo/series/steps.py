@@ -12,8 +12,8 @@ import numpy as np
 
 from meterlens_gateway.imports.undo.series.operations import Merge, Operation, Rezone, Withdraw
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
-from meterlens_shared.edits import Edit, Period, SeriesKey, in_order, overlapping
-from meterlens_shared.series import Intervals
+from meterlens_shared.series.arrays import Intervals
+from meterlens_shared.series.edits import Edit, Period, SeriesKey, in_order, overlapping
 
 _NO_RUNS = np.empty((0, 2), np.int64)
 

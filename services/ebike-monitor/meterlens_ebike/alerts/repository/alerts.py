@@ -11,7 +11,7 @@ from meterlens_shared.clock import to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import customer_tenures, owned_during, tenure_at, tenures_by_meter
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.alerts import (
+from meterlens_shared.schemas.ebike.alerts import (
     OPEN_STATES,
     Alert,
     AlertDetail,

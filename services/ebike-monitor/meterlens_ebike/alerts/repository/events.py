@@ -10,8 +10,8 @@ from sqlalchemy import Connection, RowMapping, func, select, update
 from meterlens_ebike.alerts.repository.alerts import with_addresses
 from meterlens_shared.platform import Platform
 from meterlens_shared.redis_client import REDIS_TIMEOUT_S
-from meterlens_shared.schemas.alerts import Alert, AlertEvent, DeletedAlert, EventChoice, EventType, HistoryEntry
-from meterlens_shared.store.callers import caller_names
+from meterlens_shared.schemas.ebike.alerts import Alert, AlertEvent, DeletedAlert, EventChoice, EventType, HistoryEntry
+from meterlens_shared.store.records.callers import caller_names
 from meterlens_shared.store.tables.alerts import alert_events
 
 EVENTS_PER_READ = 200

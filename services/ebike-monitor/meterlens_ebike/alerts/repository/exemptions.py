@@ -8,7 +8,7 @@ from sqlalchemy import Connection, RowMapping, delete, select
 from meterlens_shared.clock import now
 from meterlens_shared.consumption.tenures import tenure_at, tenures_by_meter
 from meterlens_shared.errors import NotFound
-from meterlens_shared.schemas.alerts import Exemption
+from meterlens_shared.schemas.ebike.alerts import Exemption
 from meterlens_shared.store.database import batches, upsert
 from meterlens_shared.store.tables.alerts import exemptions
 

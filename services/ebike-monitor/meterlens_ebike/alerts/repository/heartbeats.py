@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 from meterlens_ebike.alerts.repository.alerts import AlertRow
 from meterlens_ebike.alerts.repository.exemptions import exempt_meters
 from meterlens_shared.clock import now, to_time
-from meterlens_shared.schemas.alerts import WatchedMeter
+from meterlens_shared.schemas.ebike.alerts import WatchedMeter
 from meterlens_shared.store.database import conflict_insert
 from meterlens_shared.store.tables.alerts import alerts, heartbeats
 from meterlens_shared.store.tables.ebike import meter_faults

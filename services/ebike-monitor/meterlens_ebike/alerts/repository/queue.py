@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from meterlens_ebike.alerts.repository.alerts import IS_QUEUED, AlertRow, filter_conditions
 from meterlens_ebike.alerts.repository.places import ADDRESS, BUILDING
-from meterlens_shared.schemas.alerts import AlertFilter
+from meterlens_shared.schemas.ebike.alerts import AlertFilter
 from meterlens_shared.store.tables.alerts import alerts
 
 _REPORT_COLUMNS = alerts.c["meter_id", "onset", "shadow", "verdict", "queued_at", "handled_at", "acknowledged_at"]

@@ -10,8 +10,8 @@ from meterlens_ebike.webhooks.repository import list_routes
 from meterlens_ebike.webhooks.routing import contacts_by_meter
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
-from meterlens_shared.store.alert_events import receivers_told
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.records.alert_events import receivers_told
 
 
 def escalate_alerts(platform: Platform) -> None:

@@ -8,7 +8,7 @@ from meterlens_shared.clock import now
 from meterlens_shared.consumption.tenures import current_tenure
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import Exemption, ExemptionRequest
+from meterlens_shared.schemas.ebike.alerts import Exemption, ExemptionRequest
 
 
 def list_exemptions(platform: Platform, after: str, limit: int) -> list[Exemption]:

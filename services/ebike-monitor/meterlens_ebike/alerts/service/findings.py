@@ -14,8 +14,8 @@ from meterlens_shared.clock import to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import meter_tenures
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import OPEN_STATES, AlertState, LoadEvidence
 from meterlens_shared.schemas.common import ModelRef
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES, AlertState, LoadEvidence
 
 MAX_POWER_POINTS = 400
 

@@ -14,8 +14,8 @@ from meterlens_shared.clock import to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import meter_tenures
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import OPEN_STATES, EventType
-from meterlens_shared.store.alert_events import receivers_told
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES, EventType
+from meterlens_shared.store.records.alert_events import receivers_told
 
 _DESK_FIELDS = ("acknowledged_at", "acknowledged_by", "verdict", "verdict_at", "verdict_by", "note", "handled_at")
 _EVENT_BY_STATE: dict[str, EventType] = {

@@ -9,7 +9,7 @@ from meterlens_ebike.alerts.repository.alerts import AlertRow
 from meterlens_ebike.alerts.repository.queue import alerts_to_report
 from meterlens_shared.errors import TooLarge
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import AlertFilter, BuildingReport, DeskReport, RepeatAddress
+from meterlens_shared.schemas.ebike.alerts import AlertFilter, BuildingReport, DeskReport, RepeatAddress
 
 MAX_ALERTS = 200_000
 

@@ -14,7 +14,7 @@ from meterlens_ebike.alerts.repository.heartbeats import SILENT_AFTER, Heartbeat
 from meterlens_ebike.alerts.service.transaction import alert_transaction
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import WatchedMeter
+from meterlens_shared.schemas.ebike.alerts import WatchedMeter
 from meterlens_shared.store.database import batches
 
 _ROWS_PER_WRITE = 200  # a short transaction, which holds up no new alert for long

@@ -13,9 +13,9 @@ from meterlens_ebike.alerts.pubsub import subscribe, wait_for_notification
 from meterlens_ebike.alerts.repository.events import EVENTS_PER_READ, events_after, latest_event_id
 from meterlens_shared.errors import Unavailable
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import AlertEvent, EventChoice
-from meterlens_shared.schemas.keys import Caller
-from meterlens_shared.store.callers import has_lapsed
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.ebike.alerts import AlertEvent, EventChoice
+from meterlens_shared.store.records.callers import has_lapsed
 
 POLL_EVERY_S = 5.0
 _REQUESTS_PER_STREAM = 4  # a stream counts as a request in hand, and must leave room for windows

@@ -8,9 +8,9 @@ from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import customer_tenures
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import AlertsSummary, WatchedMeter
 from meterlens_shared.schemas.common import SkippedMeter, is_stale
-from meterlens_shared.store.customers import get_customer
+from meterlens_shared.schemas.ebike.alerts import AlertsSummary, WatchedMeter
+from meterlens_shared.store.records.customers import get_customer
 
 MAX_ALERTS_SHOWN = 20
 _UNWATCHED = "It sends no windows, or is no longer this customer's."

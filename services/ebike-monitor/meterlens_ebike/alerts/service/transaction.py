@@ -9,8 +9,8 @@ from meterlens_ebike.alerts.repository.alerts import AlertRow
 from meterlens_ebike.webhooks.routing import RoutedEvent, choose_receivers
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import EventType
-from meterlens_shared.store.alert_events import publish_events
+from meterlens_shared.schemas.ebike.alerts import EventType
+from meterlens_shared.store.records.alert_events import publish_events
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

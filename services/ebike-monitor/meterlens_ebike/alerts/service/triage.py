@@ -7,7 +7,7 @@ from meterlens_ebike.alerts.repository import events
 from meterlens_ebike.alerts.service.transaction import alert_transaction
 from meterlens_shared.errors import Conflict, TooLarge
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import OPEN_STATES, AlertDetail, AlertFilter, HistoryEntry
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES, AlertDetail, AlertFilter, HistoryEntry
 
 MAX_NOTES = 200  # on one alert
 

@@ -15,8 +15,8 @@ from meterlens_ebike.service.operator_labels import MAX_VERDICTS
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.alerts import OPEN_STATES, AlertDetail, SilencedLoad, Silencing, VerdictRequest
-from meterlens_shared.store.meters import get_meter
+from meterlens_shared.schemas.ebike.alerts import OPEN_STATES, AlertDetail, SilencedLoad, Silencing, VerdictRequest
+from meterlens_shared.store.records.meters import get_meter
 
 _FALSE_ALERT = "An operator found that it was not a charger."
 

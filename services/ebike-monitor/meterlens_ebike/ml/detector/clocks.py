@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from meterlens_ebike.ml.detector.history import SignatureHistory
 from meterlens_ebike.ml.detector.state import MeterState, PhaseState, phase_key
 from meterlens_ebike.ml.features.windows import WindowSummary
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 MAX_AHEAD_S = 3600.0
 _EARLIEST_DATE_S = datetime(2015, 1, 1, tzinfo=UTC).timestamp()  # an unset clock starts in 1970 or 2000

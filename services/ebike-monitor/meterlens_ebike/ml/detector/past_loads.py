@@ -8,7 +8,7 @@ import numpy as np
 from meterlens_ebike.ml.detector.tracking import Track
 from meterlens_ebike.ml.features.signatures import BINS
 from meterlens_ebike.ml.features.similarity import Distances, measure_distances
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 # One use of one load. Redis holds these bytes, so a change here is a new format of the state.
 USE = np.dtype(

@@ -10,7 +10,7 @@ from meterlens_ebike.ml.detector.plug_ins import BURST_REACH_S, RISE, Start
 from meterlens_ebike.ml.detector.tracking import Track
 from meterlens_ebike.ml.features.signatures import watts
 from meterlens_ebike.ml.features.windows import WindowSummary
-from meterlens_shared.series import DAY_S
+from meterlens_shared.series.arrays import DAY_S
 
 _REPEAT_TOLERANCE_S = 0.01
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.series import LocalSeries, Steps
-from meterlens_shared.local_time import QUARTER_HOUR_S, resample, utc_offsets
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, resample, utc_offsets
 
 STEPS_S = (QUARTER_HOUR_S, 2 * QUARTER_HOUR_S, HOUR_S)
 STEP_WINDOW_S = 7 * DAY_S  # the latest readings, which tell a meter's step

@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from meterlens_forecast.ml.features.quarters import Quarters, quarter_edges, usual_step_s
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.series import MIN_SUPPLY_SHARE, LocalSeries, Steps, local_series
-from meterlens_shared.local_time import QUARTER_HOUR_S, Step
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, Step
 
 QUARTERS = DAY_S // QUARTER_HOUR_S
 SILENT_DAYS = 90  # a meter that has not read for this long is no longer expected

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from meterlens_shared.series import HOUR_S, Samples
+from meterlens_shared.series.arrays import HOUR_S, Samples
 
 MAX_INTERPOLATED_GAP_S = 12 * HOUR_S
 MIN_HOURS_IN_DAY = 16

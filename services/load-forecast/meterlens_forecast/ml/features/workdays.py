@@ -9,7 +9,7 @@ from functools import lru_cache
 import holidays
 import numpy as np
 
-from meterlens_shared.local_time import weekday_of
+from meterlens_shared.series.local_time import weekday_of
 
 # Official days off on which the US buildings of the training set stayed open.
 MINOR_US_HOLIDAYS = ("Columbus", "Indigenous", "Veterans", "Washington", "President", "Lincoln", "Anthony", "Election")

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from meterlens_shared.ml.sun import Location, SunPosition, sun_position
-from meterlens_shared.series import DAY_S, HOUR_S
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
 SLOT_S = 1800
 SLOTS = DAY_S // SLOT_S

@@ -19,7 +19,7 @@ from meterlens_nilm.ml.equipment.net_load import SLOT_H, SLOTS, WINDOW_DAYS
 from meterlens_nilm.ml.equipment.panels import Panels, fit_panels
 from meterlens_nilm.ml.equipment.supply import SupplyData
 from meterlens_shared.consumption.degree_days import Curve, Thermal
-from meterlens_shared.schemas.equipment import EquipmentRecord
+from meterlens_shared.schemas.nilm.equipment import EquipmentRecord
 
 HISTORY_DAYS = 364  # panels may show in summer alone
 CHARGING_DAYS = 182

@@ -9,10 +9,10 @@ from meterlens_nilm.ml.equipment.net_load import SLOT_H, SLOTS, NetLoad
 from meterlens_shared.consumption.frame import Frame, frame_of
 from meterlens_shared.consumption.series import net_series
 from meterlens_shared.consumption.weather import WeatherResponse, daily_temperature
-from meterlens_shared.local_time import resample
 from meterlens_shared.ml.sun import Location
-from meterlens_shared.series import HOUR_S, Intervals, Samples
-from meterlens_shared.stretches import HOURLY_S
+from meterlens_shared.series.arrays import HOUR_S, Intervals, Samples
+from meterlens_shared.series.local_time import resample
+from meterlens_shared.series.stretches import HOURLY_S
 
 _MIN_SLOT_COVERAGE = 0.5
 

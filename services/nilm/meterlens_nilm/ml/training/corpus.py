@@ -9,7 +9,7 @@ from meterlens_nilm.ml.appliances import in_use_w
 from meterlens_nilm.ml.features.grid import CELL_S, MAX_STEP_CELLS, MAX_STEP_S, to_cells
 from meterlens_nilm.ml.homes import Home
 from meterlens_nilm.ml.training import simulator
-from meterlens_shared.series import HOUR_S
+from meterlens_shared.series.arrays import HOUR_S
 
 _MAX_FINE_STEP_S = 10  # a home that is read this often counts as read in every cell
 _COARSE_HOME_PENALTY = 2

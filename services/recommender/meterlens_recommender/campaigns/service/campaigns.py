@@ -11,8 +11,8 @@ from meterlens_recommender.repository.results import remove_offer_from_runs
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.campaigns import MAX_MEMBERS, Campaign, CampaignMember, Group, NewCampaign
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.recommender.campaigns import MAX_MEMBERS, Campaign, CampaignMember, Group, NewCampaign
 
 
 def create_campaign(platform: Platform, request: NewCampaign, caller: Caller) -> Campaign:

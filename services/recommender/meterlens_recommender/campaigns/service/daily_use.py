@@ -17,11 +17,11 @@ from meterlens_shared.consumption.weather import daily_temperature
 from meterlens_shared.jobs.isolation import skip_failures
 from meterlens_shared.platform import Platform
 from meterlens_shared.pricing import Schedule, Slots, schedule_prices, slots_of
-from meterlens_shared.series import DAY_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, Intervals
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.extents import get_extents
-from meterlens_shared.store.samples import read_observed_weather
-from meterlens_shared.store.tariffs import tariff_schedules
+from meterlens_shared.store.records.tariffs import tariff_schedules
+from meterlens_shared.store.series.extents import get_extents
+from meterlens_shared.store.series.samples import read_observed_weather
 
 RECENT_DAYS = 56
 

@@ -29,8 +29,8 @@ from meterlens_shared.consumption.spans import Subject
 from meterlens_shared.errors import Conflict, InvalidInput, NotEnoughData, NotFound, TooLarge
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.campaigns import MAX_MEMBERS, CampaignPlan, Detectable, LeftOut, NewCampaign
-from meterlens_shared.schemas.keys import Caller
+from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.recommender.campaigns import MAX_MEMBERS, CampaignPlan, Detectable, LeftOut, NewCampaign
 
 MAX_DAYS = 1096  # over which results are measured
 DEFAULT_DAYS = 91  # the length that a campaign without an end is planned for

@@ -22,7 +22,8 @@ from meterlens_shared.consumption.repository import customer_subjects
 from meterlens_shared.consumption.spans import Subject
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.platform import Platform
-from meterlens_shared.schemas.campaigns import (
+from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.recommender.campaigns import (
     BaselineSavings,
     Campaign,
     CampaignResults,
@@ -30,7 +31,6 @@ from meterlens_shared.schemas.campaigns import (
     GroupOutcome,
     Savings,
 )
-from meterlens_shared.schemas.jobs import Job
 
 RESULTS_JOB = "campaign-results"
 MAX_MEMBERS_IN_REQUEST = 3000

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from meterlens_recommender.ml.experiments.intervals import share_difference, wilson_interval
 from meterlens_recommender.ml.experiments.savings import MIN_PER_GROUP
-from meterlens_shared.schemas.campaigns import Campaign, GroupOutcome, Savings
+from meterlens_shared.schemas.recommender.campaigns import Campaign, GroupOutcome, Savings
 
 TOO_FEW = f"There is no result yet: it takes a day's readings from {MIN_PER_GROUP} members of each group."
 WEAKER_EVIDENCE = "Without a control group this is weaker evidence: those who chose the offer may have changed anyway."

@@ -8,7 +8,7 @@ from typing import Final, TypeGuard, cast
 
 import numpy as np
 
-from meterlens_shared.schemas.recommender import Source
+from meterlens_shared.schemas.recommender.offers import Source
 
 Value = float | bool | str
 # What is known of a customer, under names of the form "source:name". Stored models hold these names.

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from meterlens_shared.ml.lift import MIN_OUTCOMES
-from meterlens_shared.schemas.recommender import OfferStatus, ScoreKind
+from meterlens_shared.schemas.recommender.offers import OfferStatus, ScoreKind
 
 NEW, SHOWN, RATED, DECLINED, ACCEPTED = range(5)
 STATUSES: tuple[OfferStatus, ...] = ("new", "shown", "rated", "declined", "accepted")

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from meterlens_shared.consumption.needs import OFFERS
-from meterlens_shared.local_time import utc_offsets, weekday_of
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals
-from meterlens_shared.stretches import ANY_STEP_S, Stretch, join
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.local_time import utc_offsets, weekday_of
+from meterlens_shared.series.stretches import ANY_STEP_S, Stretch, join
 
 SHARES_BY_LOCAL_HOURS = {
     "night_share_of_use": slice(0, 6),

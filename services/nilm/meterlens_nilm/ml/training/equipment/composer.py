@@ -10,7 +10,7 @@ from meterlens_nilm.ml.equipment.supply import SupplyData
 from meterlens_nilm.ml.training.equipment import loads
 from meterlens_nilm.ml.training.equipment.public_data import YEAR_DAYS, Corpus
 from meterlens_shared.ml.sun import Location
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals, Samples
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals, Samples
 
 _NEW_YEAR_S = 1_356_998_400  # 2013, the year of the real homes
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from meterlens_nilm.ml.equipment.net_load import SLOT_H, SLOT_S, SLOTS
-from meterlens_shared.local_time import day_grid, weekday_of
 from meterlens_shared.ml.sun import Location
-from meterlens_shared.series import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
+from meterlens_shared.series.local_time import day_grid, weekday_of
 
 YEAR_DAYS = 364
 CREDITS = [

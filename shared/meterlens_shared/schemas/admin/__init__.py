@@ -1,0 +1,1 @@
+"""Running Meterlens: keys, jobs, models, fleet runs and the audit log."""

@@ -1,0 +1,1 @@
+"""Customers, meters and readings, and the imports that bring them."""

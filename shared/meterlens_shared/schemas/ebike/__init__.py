@@ -1,0 +1,1 @@
+"""The e-bike monitor's requests and replies."""

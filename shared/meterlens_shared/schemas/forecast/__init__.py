@@ -1,0 +1,1 @@
+"""The load-forecast service's requests and replies."""

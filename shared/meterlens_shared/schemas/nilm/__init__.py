@@ -1,0 +1,1 @@
+"""The appliance service's requests and replies."""

@@ -1,0 +1,1 @@
+"""Time series as arrays, with no store behind them."""

@@ -1,0 +1,123 @@
+"""Resampling on a local calendar, where a day can last 23 or 25 hours."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
+
+Step = Literal["hour", "day", "month"]
+
+QUARTER_HOUR_S = 900  # every offset in use today is a multiple of it
+_MAX_STEP_S = {"hour": 2 * HOUR_S, "day": 2 * DAY_S, "month": 32 * DAY_S}
+
+
+@lru_cache(maxsize=4096)
+def _offset_changes(timezone: str, year: int) -> list[tuple[int, int]]:
+    """List the offset at the start of a UTC year and after each change in it, as (from, offset) in seconds."""
+    zone = ZoneInfo(timezone)
+
+    def offset(seconds: int) -> int:
+        local = datetime.fromtimestamp(seconds, zone).replace(tzinfo=UTC)
+        return int(local.timestamp()) - seconds
+
+    first, last = (int(datetime(y, 1, 1, tzinfo=UTC).timestamp()) for y in (year, year + 1))
+    changes = [(first, offset(first))]
+    for day in range(first, last, DAY_S):
+        if (after := offset(day + DAY_S)) != changes[-1][1]:
+            changes.append((day + bisect_left(range(day, day + DAY_S), True, key=lambda s: offset(s) == after), after))
+    return changes
+
+
+def utc_offsets(times: np.ndarray, timezone: str) -> np.ndarray:
+    """Return the seconds to add to each UTC time to get the local clock's reading."""
+    if not len(times):
+        return np.empty(0, np.int64)
+    first, last = (datetime.fromtimestamp(int(t), UTC).year for t in (times.min(), times.max()))
+    since, offsets = np.array([c for year in range(first, last + 1) for c in _offset_changes(timezone, year)]).T
+    return offsets[np.searchsorted(since, times, "right") - 1]
+
+
+def local_dates(times: np.ndarray, timezone: str) -> np.ndarray:
+    """Return each time's local date, as `datetime64[D]`."""
+    return ((times + utc_offsets(times, timezone)) // DAY_S).astype("datetime64[D]")
+
+
+def step_edges(start_s: int, end_s: int, step: Step, timezone: str) -> np.ndarray:
+    """Return the boundaries, in UTC seconds, of the whole local hours, days or months that cover [start, end)."""
+    margin = _MAX_STEP_S[step]
+    ticks = np.arange((start_s - margin) // QUARTER_HOUR_S, (end_s + margin) // QUARTER_HOUR_S + 1) * QUARTER_HOUR_S
+    if step == "hour":
+        edges = ticks[(ticks + utc_offsets(ticks, timezone)) % HOUR_S < QUARTER_HOUR_S]
+    else:
+        dates = local_dates(ticks, timezone)
+        # The running maximum keeps a clock that is set back across midnight from opening a day twice.
+        period = np.maximum.accumulate(dates if step == "day" else dates.astype("datetime64[M]"))
+        edges = ticks[1:][period[1:] != period[:-1]]
+    return edges[np.searchsorted(edges, start_s, "right") - 1 : np.searchsorted(edges, end_s) + 1]
+
+
+@dataclass(frozen=True)
+class Binned:
+    kwh: np.ndarray  # of the covered part alone; NaN where nothing is covered
+    coverage: np.ndarray  # the share of the bin that readings cover, 0 to 1
+    quality: np.ndarray  # the worst of the intervals that touch the bin
+
+
+def resample(intervals: Intervals, edges: np.ndarray) -> Binned:
+    """Sum kWh between edges given in UTC seconds. An interval that straddles an edge is shared out by time."""
+    size = len(edges) - 1
+    bins, pieces = _cut_at(intervals, edges)
+    covered = np.bincount(bins, pieces.end - pieces.start, size)
+    kwh = np.bincount(bins, pieces.kwh, size)
+    quality = np.zeros(size, np.uint8)
+    flagged = np.flatnonzero(pieces.quality)
+    np.maximum.at(quality, bins[flagged], pieces.quality[flagged])
+    return Binned(np.where(covered > 0, kwh, np.nan), covered / np.diff(edges), quality)
+
+
+def _cut_at(intervals: Intervals, edges: np.ndarray) -> tuple[np.ndarray, Intervals]:
+    """Cut intervals into pieces that each lie in one bin, and return the bins and the pieces."""
+    size = len(edges) - 1
+    first = np.searchsorted(edges, intervals.start, "right") - 1
+    if len(first) and first.min() >= 0 and first.max() < size and (intervals.end <= edges[1:][first]).all():
+        return first, intervals  # the usual case, and much the quicker
+    first = np.maximum(first, 0)
+    counts = np.maximum(np.minimum(np.searchsorted(edges, intervals.end), size) - first, 0)
+    whole = intervals[np.repeat(np.arange(len(intervals)), counts)]
+    bins = np.arange(len(whole)) - np.repeat(np.cumsum(counts) - counts - first, counts)
+    start = np.maximum(whole.start, edges[bins])
+    end = np.minimum(whole.end, edges[bins + 1])
+    return bins, Intervals(start, end, whole.kwh * ((end - start) / (whole.end - whole.start)), whole.quality)
+
+
+def day_grid(intervals: Intervals, timezone: str, slot_s: int = 1800) -> tuple[np.ndarray, np.ndarray]:
+    """Return the local dates, and kWh by date and clock slot (900, 1800 or 3600 s).
+
+    A slot that is skipped or not fully covered is NaN, and one that the clock repeats is the mean of the two.
+    """
+    slots = DAY_S // slot_s
+    if not len(intervals):
+        return np.empty(0, "datetime64[D]"), np.empty((0, slots))
+    days = step_edges(int(intervals.start[0]), int(intervals.end[-1]), "day", timezone)
+    edges = np.arange(days[0], days[-1] + 1, slot_s)
+    binned = resample(intervals, edges)
+    local = edges[:-1] + utc_offsets(edges[:-1], timezone)
+    first_day = local[0] // DAY_S
+    last_day = local[-1] // DAY_S
+    full = binned.coverage == 1
+    cells = (local[full] - first_day * DAY_S) // slot_s
+    size = (last_day - first_day + 1) * slots
+    counts = np.bincount(cells, minlength=size)
+    grid = np.bincount(cells, binned.kwh[full], size) / np.where(counts > 0, counts, np.nan)
+    return np.arange(first_day, last_day + 1).astype("datetime64[D]"), grid.reshape(-1, slots)
+
+
+def weekday_of(days: np.ndarray) -> np.ndarray:
+    """Return the weekday, with 0 for Monday, of days counted from 1 January 1970, which was a Thursday."""
+    return (days + 3) % 7

@@ -1,0 +1,1 @@
+"""The records database: customers, meters, and what the services keep about them."""

@@ -1,0 +1,1 @@
+"""The series database: readings, power, weather and uploaded files."""

@@ -1,0 +1,222 @@
+"""Interval readings, in the series database."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, cast
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, delete, exists, func, select
+
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S
+from meterlens_shared.series.arrays import DAY_S, Channel, Intervals
+from meterlens_shared.series.edits import Edit, Period, SeriesKey, difference, merge
+from meterlens_shared.series.stretches import Stretch, join, stretches_of, subtract
+from meterlens_shared.store.bulk import insert_rows
+from meterlens_shared.store.series.extents import get_extents, set_extent, set_extents
+from meterlens_shared.store.series.group_sums import update_sums
+from meterlens_shared.store.series.stretches import delete_stretches, get_stretches, set_stretches
+from meterlens_shared.store.tables.series import readings, registers
+
+CHANNELS: tuple[Channel, ...] = ("import", "export")
+
+_SERIES = (readings.c.meter_id == bindparam("meter")) & (readings.c.channel == bindparam("name"))
+_ROWS = select(readings.c.day, readings.c.bounds, readings.c.kwh, readings.c.quality)
+_DAYS = _ROWS.where(_SERIES, readings.c.day.between(bindparam("first_day"), bindparam("last_day"))).order_by("day")
+_DAYS_OF_METERS = (
+    _ROWS.add_columns(readings.c.meter_id)
+    .where(readings.c.meter_id.in_(bindparam("ids")), readings.c.channel == bindparam("name"))
+    .where(readings.c.day.between(bindparam("first_day"), bindparam("last_day")))
+    .order_by(readings.c.meter_id, readings.c.day)
+)
+# Intervals do not overlap, so of the earlier rows only the last can reach into a day.
+_DAY_BEFORE = select(func.max(readings.c.day)).where(_SERIES, readings.c.day < bindparam("first_day")).correlate(None)
+_NEAR = _ROWS.where(
+    _SERIES,
+    readings.c.day.between(func.coalesce(_DAY_BEFORE.scalar_subquery(), bindparam("first_day")), bindparam("last_day")),
+).order_by("day")
+_LATEST = _ROWS.where(_SERIES).order_by(readings.c.day.desc()).limit(1)
+_EARLIEST = _ROWS.where(_SERIES).order_by(readings.c.day).limit(1)
+_DELETE_DAY = delete(readings).where(_SERIES, readings.c.day == bindparam("number"))
+
+
+def _unpack(rows: Sequence[Sequence[Any]]) -> Intervals:
+    """Decode rows of day, bounds, kWh and quality, whose format `tables.series` gives."""
+    if not rows:
+        return Intervals.empty()
+    days, bounds, kwh, quality = zip(*rows, strict=True)
+    sizes = [len(values) // 8 for values in kwh]
+    counts = np.array(sizes)
+    midnights = np.array(days, np.int64) * DAY_S
+    first_start, first_end = (
+        np.frombuffer(b"".join([pairs[:8] for pairs in bounds]), "<i4").reshape(-1, 2).T + midnights
+    )
+    step = first_end - first_start
+    length = np.repeat(step, counts)
+    start = np.repeat(first_start - (np.cumsum(counts) - counts) * step, counts) + np.arange(len(length)) * length
+    end = start + length
+    if uneven := [pairs for pairs in bounds if len(pairs) > 8]:
+        listed = np.repeat([len(pairs) > 8 for pairs in bounds], counts)
+        pairs = np.frombuffer(b"".join(uneven), "<i4").reshape(-1, 2).T
+        start[listed], end[listed] = pairs + np.repeat(midnights, counts)[listed]
+    flags = b"".join([own or bytes(size) for own, size in zip(quality, sizes, strict=True)])
+    return Intervals(start, end, np.frombuffer(b"".join(kwh), "<f8"), np.frombuffer(flags, np.uint8))
+
+
+def _pack(meter_id: str, channel: Channel, intervals: Intervals) -> Iterator[tuple[Any, ...]]:
+    """Encode intervals as a row for each day, in the order of the table's columns."""
+    days = intervals.start // DAY_S
+    length = intervals.end - intervals.start
+    opens_day = np.append(True, days[1:] != days[:-1])
+    firsts = np.flatnonzero(opens_day)
+    ends = np.append(firsts[1:], len(days))
+    breaks = np.append(False, (intervals.start[1:] != intervals.end[:-1]) | (length[1:] != length[:-1])) & ~opens_day
+    last_pairs = np.where(np.logical_or.reduceat(breaks, firsts), ends, firsts + 1)
+    last_flags = np.where(np.maximum.reduceat(intervals.quality, firsts) > 0, ends, firsts)
+    pairs = np.empty((len(days), 2), "<i4")
+    pairs[:, 0] = intervals.start - days * DAY_S
+    pairs[:, 1] = pairs[:, 0] + length
+    bounds = pairs.tobytes()
+    kwh = intervals.kwh.astype("<f8").tobytes()
+    flags = intervals.quality.astype(np.uint8).tobytes()
+    columns = (days[firsts], intervals.end[ends - 1], firsts, ends, last_pairs, last_flags)
+    for day, end_s, first, end, last_pair, last_flag in zip(*(column.tolist() for column in columns), strict=True):
+        yield (
+            meter_id,
+            channel,
+            day,
+            end_s,
+            bounds[8 * first : 8 * last_pair],
+            kwh[8 * first : 8 * end],
+            flags[first:last_flag],
+        )
+
+
+def read_readings(
+    connection: Connection,
+    meter_id: str,
+    channel: Channel = "import",
+    since_s: int = BEGINNING_S,
+    until_s: int = FOREVER_S,
+) -> Intervals:
+    """Read the intervals that start in [since, until), implausible ones included."""
+    days = {"meter": meter_id, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
+    found = _unpack(connection.execute(_DAYS, days).all())
+    return found[slice(*np.searchsorted(found.start, [since_s, until_s]))]
+
+
+def read_many_meters(
+    connection: Connection, meter_ids: Sequence[str], channel: Channel, since_s: int, until_s: int
+) -> dict[str, Intervals]:
+    """Read, in one query, each meter's intervals on the UTC days from that of `since_s` to that of `until_s`."""
+    days = {"ids": meter_ids, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
+    rows = connection.execute(_DAYS_OF_METERS, days).all()
+    found = {meter_id: _unpack([row[:-1] for row in own]) for meter_id, own in groupby(rows, itemgetter(-1))}
+    return {meter_id: found.get(meter_id, Intervals.empty()) for meter_id in meter_ids}
+
+
+def read_last_day(connection: Connection, meter_id: str) -> Intervals:
+    """Read the import of the last UTC day that has any."""
+    return _unpack(connection.execute(_LATEST, {"meter": meter_id, "name": "import"}).all())
+
+
+def read_overlapped(
+    connection: Connection, batch: Sequence[tuple[str, Channel, Intervals]]
+) -> Iterator[tuple[SeriesKey, Intervals, Intervals]]:
+    """Yield each series of a batch with the stored days that its intervals may overlap, and those intervals."""
+    extents = get_extents(connection, "readings", list({meter_id for meter_id, _, _ in batch}))
+    for meter_id, channel, new in batch:
+        first_day = int(new.start[0]) // DAY_S
+        last_day = int(new.end[-1]) // DAY_S
+        known = extents.get(meter_id)
+        rows: Sequence[Sequence[Any]] = []
+        if known and known.last_s > first_day * DAY_S and known.first_s // DAY_S <= last_day:
+            near = {"meter": meter_id, "name": channel, "first_day": first_day, "last_day": last_day}
+            rows = connection.execute(_NEAR, near).all()
+        yield SeriesKey("readings", meter_id, channel), _unpack(rows), new
+
+
+def apply_edits(connection: Connection, edits: Mapping[SeriesKey, Edit]) -> None:
+    """Store edits, whose `after` has whole UTC days. Every change to readings is made here.
+
+    A meter's version is renewed only if its readings change.
+    """
+    changed = {(key.owner_id, cast(Channel, key.name)): edit for key, edit in edits.items() if edit.changes_anything}
+    extents = get_extents(connection, "readings", list({meter_id for meter_id, _ in changed}))
+    old_stretches = get_stretches(connection, list(extents))
+    new_stretches: dict[tuple[str, Channel], list[Stretch]] = {}
+    rows: list[tuple[Any, ...]] = []
+    outdated: list[dict[str, Any]] = []
+    spans = {meter_id: (extent.first_s, extent.last_s) for meter_id, extent in extents.items()}
+    narrowed: set[str] = set()  # meters that may have lost their first or last interval
+    for (meter_id, channel), edit in changed.items():
+        added = edit.added
+        removed = edit.removed
+        written = edit.after
+        if len(removed) or len(added) < len(written):
+            days = np.union1d(added.start // DAY_S, removed.start // DAY_S)
+            outdated += [{"meter": meter_id, "name": channel, "number": day} for day in days.tolist()]
+            written = written[np.isin(written.start // DAY_S, days)]
+        if len(written):
+            rows += _pack(meter_id, channel, written)
+        kept = subtract(old_stretches.get((meter_id, channel), []), stretches_of(removed) if len(removed) else [])
+        new_stretches[meter_id, channel] = join(kept + stretches_of(added))
+        first_s, last_s = spans.get(meter_id, (FOREVER_S, BEGINNING_S))
+        if len(added):
+            spans[meter_id] = min(first_s, int(added.start[0])), max(last_s, int(added.end[-1]))
+        if len(removed) and (
+            (removed.start[0] == first_s and not (len(added) and added.start[0] <= first_s))
+            or (removed.end[-1] == last_s and not (len(added) and added.end[-1] >= last_s))
+        ):
+            narrowed.add(meter_id)
+    if outdated:
+        connection.execute(_DELETE_DAY, outdated)
+    insert_rows(connection, readings, rows)
+    update_sums(
+        connection,
+        removed=[(*series, edit.removed) for series, edit in changed.items() if len(edit.removed)],
+        added=[(*series, edit.added) for series, edit in changed.items() if len(edit.added)],
+    )
+    set_stretches(connection, new_stretches)
+    set_extents(connection, "readings", spans)
+    for meter_id in narrowed:
+        _measure_extent(connection, meter_id)
+
+
+def _measure_extent(connection: Connection, meter_id: str) -> None:
+    """Set a meter's extent from its first and last days, or delete it where no reading is left."""
+    rows = [
+        row
+        for channel in CHANNELS
+        for query in (_EARLIEST, _LATEST)
+        for row in connection.execute(query, {"meter": meter_id, "name": channel})
+    ]
+    edges = _unpack(rows)
+    set_extent(connection, "readings", meter_id, (int(edges.start.min()), int(edges.end.max())) if rows else None)
+    if not rows:
+        delete_stretches(connection, meter_id)
+
+
+def write_readings(connection: Connection, meter_id: str, channel: Channel, new: Intervals) -> None:
+    """Store intervals in place of any that they overlap, with no record for undoing it."""
+    for key, old, _ in read_overlapped(connection, [(meter_id, channel, new)] if len(new) else []):
+        apply_edits(connection, {key: merge(old, new, replace_finer=True)})
+
+
+def delete_readings(connection: Connection, meter_id: str, period: Period) -> int:
+    """Delete the intervals that a period selects and its registers' readings, and count the intervals."""
+    edits = {}
+    for channel in CHANNELS:
+        old = read_readings(connection, meter_id, channel)
+        edits[SeriesKey("readings", meter_id, channel)] = difference(old, old[~period.selects(old)])
+    apply_edits(connection, edits)
+    # Older readings go too: the next file would otherwise join them to the newer, across the deleted time.
+    of_meter = registers.c.meter_id == meter_id
+    if connection.scalar(select(exists().where(of_meter, registers.c.time_s >= period.since_s))):
+        connection.execute(delete(registers).where(of_meter, registers.c.time_s <= period.until_s))
+    return sum(len(edit.removed) for edit in edits.values())
+
+
+def erase_readings(connection: Connection, meter_id: str, since_s: int = BEGINNING_S, until_s: int = FOREVER_S) -> None:
+    """Delete the intervals that overlap [since, until)."""
+    delete_readings(connection, meter_id, Period(since_s, until_s))
