@@ -13,7 +13,7 @@ export const PAGES = {
     group: "Customers",
     needs: ["records:read"],
     show: from("records", "customersPage"),
-    showOne: from("customer", "customerPage"),
+    showOne: from("customer/customer", "customerPage"),
   },
 
   meters: {
@@ -21,7 +21,7 @@ export const PAGES = {
     group: "Customers",
     needs: ["records:read"],
     show: from("records", "metersPage"),
-    showOne: from("meter", "meterPage"),
+    showOne: from("meter/meter", "meterPage"),
   },
 
   alerts: {
@@ -29,7 +29,7 @@ export const PAGES = {
     group: "Safety",
     needs: ["alerts:read"],
     roles: ["safety"],
-    show: from("alerts", "alertsPage"),
+    show: from("safety/alerts", "alertsPage"),
   },
 
   unwatched: {
@@ -37,7 +37,7 @@ export const PAGES = {
     group: "Safety",
     needs: ["alerts:read"],
     roles: ["safety"],
-    show: from("safety", "unwatchedPage"),
+    show: from("safety/safety", "unwatchedPage"),
   },
 
   exemptions: {
@@ -45,7 +45,7 @@ export const PAGES = {
     group: "Safety",
     needs: ["alerts:read"],
     roles: ["safety"],
-    show: from("safety", "exemptionsPage"),
+    show: from("safety/safety", "exemptionsPage"),
   },
 
   report: {
@@ -53,7 +53,7 @@ export const PAGES = {
     group: "Safety",
     needs: ["alerts:read"],
     roles: ["safety"],
-    show: from("safety", "reportPage"),
+    show: from("safety/safety", "reportPage"),
   },
 
   shortlist: {
@@ -61,15 +61,15 @@ export const PAGES = {
     group: "Safety",
     needs: ["appliances:read"],
     roles: ["safety"],
-    show: from("safety", "shortlistPage"),
+    show: from("safety/safety", "shortlistPage"),
   },
 
   contacts: {
     title: "Alert contacts",
     group: "Safety",
     needs: ["admin"],
-    show: from("contacts", "contactsPage"),
-    showOne: from("contacts", "deliveriesPage"),
+    show: from("safety/contacts", "contactsPage"),
+    showOne: from("safety/contacts", "deliveriesPage"),
   },
 
   network: {
@@ -77,8 +77,8 @@ export const PAGES = {
     group: "Network",
     needs: ["forecasts:read", "records:read"],
     roles: ["planner"],
-    show: from("network", "networkPage"),
-    showOne: from("demand", "groupPage"),
+    show: from("network/network", "networkPage"),
+    showOne: from("network/demand", "groupPage"),
   },
 
   portfolio: {
@@ -86,7 +86,7 @@ export const PAGES = {
     group: "Network",
     needs: ["forecasts:read"],
     roles: ["planner"],
-    show: from("demand", "portfolioPage"),
+    show: from("network/demand", "portfolioPage"),
   },
 
   campaigns: {
@@ -94,8 +94,8 @@ export const PAGES = {
     group: "Marketing",
     needs: ["offers:read"],
     roles: ["campaigns"],
-    show: from("campaigns", "campaignsPage"),
-    showOne: from("campaigns", "campaignPage"),
+    show: from("marketing/campaigns", "campaignsPage"),
+    showOne: from("marketing/campaigns", "campaignPage"),
   },
 
   offers: {
@@ -103,8 +103,8 @@ export const PAGES = {
     group: "Marketing",
     needs: ["offers:read"],
     roles: ["campaigns"],
-    show: from("offers", "offersPage"),
-    showOne: from("offers", "offerPage"),
+    show: from("marketing/offers", "offersPage"),
+    showOne: from("marketing/offers", "offerPage"),
   },
 
   overview: {
@@ -112,8 +112,8 @@ export const PAGES = {
     group: "Data",
     needs: ["records:read"],
     roles: ["steward"],
-    show: from("overview", "overviewPage"),
-    showOne: from("overview", "coveragePage"),
+    show: from("data/overview", "overviewPage"),
+    showOne: from("data/overview", "coveragePage"),
   },
 
   sources: {
@@ -121,14 +121,14 @@ export const PAGES = {
     group: "Data",
     needs: ["records:read"],
     roles: ["steward"],
-    show: from("overview", "sourcesPage"),
+    show: from("data/overview", "sourcesPage"),
   },
 
   import: {
     title: "Import",
     group: "Data",
     needs: ["records:write"],
-    show: from("import", "importPage"),
+    show: from("imports/import", "importPage"),
   },
 
   imports: {
@@ -136,44 +136,44 @@ export const PAGES = {
     group: "Data",
     needs: ["records:read"],
     roles: ["steward"],
-    show: from("imports", "importsPage"),
-    showOne: from("imports", "receiptPage"),
+    show: from("imports/imports", "importsPage"),
+    showOne: from("imports/imports", "receiptPage"),
   },
 
   tariffs: {
     title: "Tariffs",
     group: "Data",
     needs: ["records:read", "records:write"],
-    show: from("tariffs", "tariffsPage"),
+    show: from("data/tariffs", "tariffsPage"),
   },
 
   fleet: {
     title: "Fleet runs",
     group: "Data",
     needs: ["models:read", "models:write"],
-    show: from("fleet", "fleetPage"),
-    showOne: from("fleet", "failuresPage"),
+    show: from("data/fleet", "fleetPage"),
+    showOne: from("data/fleet", "failuresPage"),
   },
 
   models: {
     title: "Models and jobs",
     group: "Data",
     needs: ["models:read"],
-    show: from("models", "modelsPage"),
+    show: from("data/models", "modelsPage"),
   },
 
   access: {
     title: "Access",
     group: "Administration",
     needs: ["admin"],
-    show: from("access", "accessPage"),
+    show: from("admin/access", "accessPage"),
   },
 
   audit: {
     title: "Audit log",
     group: "Administration",
     needs: ["admin"],
-    show: from("access", "auditPage"),
+    show: from("admin/access", "auditPage"),
   },
 
   reference: {
@@ -181,7 +181,7 @@ export const PAGES = {
     group: "Administration",
     needs: [],
     roles: ["steward"],
-    show: from("reference", "referencePage"),
+    show: from("admin/reference", "referencePage"),
   },
 };
 

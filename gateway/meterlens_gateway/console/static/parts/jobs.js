@@ -3,9 +3,9 @@
 import { call, isUnfinished, path } from "../api.js";
 import { h } from "../dom.js";
 import { percent } from "../format.js";
+import { forStaff, jobBadge } from "../pages/imports/wording.js";
 import { visit } from "../visit.js";
 import { asking } from "./dialogs.js";
-import { forStaff, jobBadge } from "./import/wording.js";
 import { plain } from "./plain.js";
 
 const BUSY_REFRESH_MS = 1500;

@@ -3,9 +3,9 @@
 import { get, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { count, moment, number } from "../../format.js";
-import { handlingOf, stateBadge } from "../../parts/alert.js";
 import { loadedPlainly, plain } from "../../parts/plain.js";
 import { card, empty, link, notice, table } from "../../parts/widgets.js";
+import { handlingOf, stateBadge } from "../safety/alert.js";
 
 async function latestAlerts({ customer, subject, zone }) {
   const found = await get(`/v1/ebike-monitor/${subject}/summary`).catch((error) => {

@@ -7,7 +7,7 @@ import { count } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
 import { dayFields } from "../../parts/period.js";
 import { plain, rethrowPlainly } from "../../parts/plain.js";
-import { checkProof, proofField, textField } from "../../parts/record-form.js";
+import { checkProof, proofField, textField } from "../../parts/records/record-form.js";
 import { card, field, timezoneInput } from "../../parts/widgets.js";
 import { go } from "../../visit.js";
 

@@ -4,7 +4,13 @@ import { call, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { asking } from "../../parts/dialogs.js";
 import { rethrowPlainly } from "../../parts/plain.js";
-import { attributeFields, changedAttributes, changedFields, exists, textField } from "../../parts/record-form.js";
+import {
+  attributeFields,
+  changedAttributes,
+  changedFields,
+  exists,
+  textField,
+} from "../../parts/records/record-form.js";
 import { field, timezoneInput } from "../../parts/widgets.js";
 import { go } from "../../visit.js";
 

@@ -7,9 +7,9 @@ import { moment } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
 import { dayInput } from "../../parts/period.js";
 import { rethrowPlainly } from "../../parts/plain.js";
-import { textField } from "../../parts/record-form.js";
+import { tenuresAt } from "../../parts/records/readings.js";
+import { textField } from "../../parts/records/record-form.js";
 import { badge, card, empty, field, loaded, table } from "../../parts/widgets.js";
-import { tenuresAt } from "../../readings.js";
 import { customerLink } from "../records.js";
 import { knownCustomer } from "./form.js";
 

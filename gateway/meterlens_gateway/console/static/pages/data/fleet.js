@@ -1,0 +1,181 @@
+// Fleet runs, their results and failures, and the schedules for runs and training.
+
+import { call, download, get, isUnfinished, path } from "../../api.js";
+import { h } from "../../dom.js";
+import { SERVICES, count, moment, number } from "../../format.js";
+import { acting, asking } from "../../parts/dialogs.js";
+import { cancelButton, jobState, keepFresh } from "../../parts/jobs.js";
+import { list } from "../../parts/list.js";
+import { plain } from "../../parts/plain.js";
+import { tabs } from "../../parts/tabs.js";
+import { field, heading, link, loaded, table, timezoneInput } from "../../parts/widgets.js";
+
+const FLEET = ["traits", "recommender", "nilm", "load-forecast"];
+const NO_RESULT = {
+  failed: "Failed",
+  no_data: "Too little data",
+  not_applicable: "Not applicable",
+  opted_out: "Opted out",
+};
+const TASKS = { run: "Run", train: "Training" };
+
+/** `isPresent` is for a service's latest run, whose failures are those that can be listed. */
+function countsOf({ service, result }, isPresent) {
+  if (!result) return null;
+  const lacking = Object.keys(NO_RESULT)
+    .filter((status) => result[status] > 0)
+    .map((status) => {
+      const text = `${NO_RESULT[status]}: ${number(result[status])}`;
+      return h("div", isPresent ? link(`/fleet/${service}?status=${status}`, text) : text);
+    });
+  return [
+    h(
+      "div",
+      `${number((result.ok ?? 0) + (result.unchanged ?? 0))} of ${count(result.customers, "customer")} have a result`,
+    ),
+    lacking,
+  ];
+}
+
+function runButton(service, reload) {
+  const name = SERVICES[service].toLowerCase();
+  const describe = () => ({
+    title: `Work out ${name} for every customer?`,
+    text: "In a large fleet this takes hours. Customers whose data and model have not changed are skipped.",
+    fields: h("label.check", h("input", { type: "checkbox", name: "force" }), "Do not skip anyone"),
+    confirm: "Start the run",
+    act: (data) =>
+      call("POST", `/v1/runs/${service}`, { body: { force: data.has("force") } }).then(
+        () => (reload(), `The run of ${name} has started.`),
+      ),
+  });
+  return asking("Run now", describe, { "data-id": `run ${service}` });
+}
+
+function latestRuns() {
+  const latest = loaded(async (reload) => {
+    const runOf = async (service) => ({ service, run: (await get("/v1/runs", { service, limit: 1 })).items[0] });
+    const rows = await Promise.all(FLEET.map(runOf));
+    fresh.whileAny(rows.map(({ run }) => run ?? {}));
+    const save = (service) => () =>
+      download(`${service}.csv`, `/v1/runs/${service}/results`, { query: { format: "csv" } }).then(
+        () => "The results were saved.",
+      );
+    return table(rows, {
+      Service: ({ service }) => SERVICES[service],
+      "Latest run": ({ run }) => (run ? [jobState(run), h("small", moment(run.created_at))] : "Never"),
+      Customers: ({ run }) => run && countsOf(run, true),
+      Actions: ({ service, run }) =>
+        h(
+          "div.row",
+          run && isUnfinished(run) ? cancelButton(run, reload) : runButton(service, reload),
+          run && acting("Download results", save(service), { "data-id": `save ${service}` }),
+        ),
+    });
+  });
+  const fresh = keepFresh(latest.reload);
+  return latest;
+}
+
+function runHistory() {
+  const options = { "": "Any", ...Object.fromEntries(FLEET.map((service) => [service, SERVICES[service]])) };
+  const runs = list({
+    filters: { service: { label: "Service", options } },
+    load: (query) => get("/v1/runs", query).then((page) => (fresh.whileAny(page.items), page)),
+    columns: {
+      Started: (run) => moment(run.created_at),
+      Service: (run) => SERVICES[run.service],
+      State: jobState,
+      Customers: (run) => countsOf(run, false),
+    },
+    nothing: "There has been no run yet.",
+  });
+  const fresh = keepFresh(runs.reload);
+  return runs;
+}
+
+function scheduleActions({ service, task, name, schedule }, reload) {
+  const send = (method, outcome, body) =>
+    call(method, `/v1/schedules/${service}/${task}`, { body }).then(() => (reload(), outcome));
+  const {
+    at = "02:00",
+    every_days: days = 1,
+    timezone = Intl.DateTimeFormat().resolvedOptions().timeZone,
+  } = schedule ?? {};
+  const edit = () => ({
+    title: name,
+    fields: [
+      field("At", h("input", { name: "at", type: "time", required: true, value: at })),
+      field("Time zone", timezoneInput({ required: true, value: timezone })),
+      field(
+        "Days between turns",
+        h("input", { name: "every_days", type: "number", min: 1, max: 366, required: true, value: days }),
+      ),
+    ],
+    confirm: "Save",
+    act: (data) =>
+      send("PUT", "The schedule was saved.", {
+        ...Object.fromEntries(data),
+        every_days: Number(data.get("every_days")),
+      }),
+  });
+  const end = () => ({
+    title: "End this schedule?",
+    text: `${name}. A turn that has started goes on.`,
+    confirm: "End it",
+    danger: true,
+    act: () => send("DELETE", "The schedule was ended."),
+  });
+  return h(
+    "div.row",
+    asking(schedule ? "Change" : "Schedule", edit, { "data-id": `edit ${name}` }),
+    schedule && asking("End", end, { "data-id": `end ${name}` }),
+  );
+}
+
+async function schedules(reload) {
+  const { items } = await get("/v1/schedules");
+  const row = (task) => (service) => ({
+    service,
+    task,
+    name: `${TASKS[task]}: ${SERVICES[service].toLowerCase()}`,
+    schedule: items.find((one) => one.service === service && one.task === task),
+  });
+  const when = ({ at, timezone, every_days: days }) =>
+    `Every ${days === 1 ? "day" : `${days} days`} at ${at}, ${timezone}`;
+  return [
+    table([...FLEET.map(row("run")), ...Object.keys(SERVICES).map(row("train"))], {
+      Task: ({ name }) => name,
+      When: ({ schedule }) =>
+        schedule
+          ? [when(schedule), h("small", `Next: ${moment(schedule.next_run_at, schedule.timezone)}`)]
+          : "Not scheduled",
+      Actions: (one) => scheduleActions(one, reload),
+    }),
+    h("small", "Offers use inferred traits, so schedule their run after that of traits."),
+  ];
+}
+
+export const fleetPage = () => [
+  heading("Fleet runs", "A run works out one service's answer for every customer, and keeps it for export."),
+  tabs({
+    latest: { label: "Latest", show: () => h("section.card", latestRuns()) },
+    history: { label: "History", show: () => h("section.card", runHistory()) },
+    schedules: { label: "Schedules", show: () => h("section.card", loaded(schedules)) },
+  }),
+];
+
+export function failuresPage(service) {
+  const failures = list({
+    route: path`/v1/runs/${service}/failures`,
+    filters: { status: { label: "Why", options: NO_RESULT, initial: "failed" } },
+    columns: {
+      Customer: ({ customer_id: id }) => link(path`/customers/${id}`, id),
+      Reason: ({ detail }) => plain(detail),
+      Since: ({ since }) => moment(since),
+    },
+    nothing: "The run failed for nobody.",
+  });
+  const title = `${SERVICES[service] ?? "Unknown service"}: customers without a result`;
+  return [heading(title, link("/fleet", "All fleet runs")), h("section.card", failures)];
+}

@@ -1,0 +1,154 @@
+// What a safety team looks after beside the queue: unwatched meters, exemptions, the report, and homes to visit.
+
+import { get, path, session } from "../../api.js";
+import { h } from "../../dom.js";
+import { ago, dayBounds, duration, moment, number, percent } from "../../format.js";
+import { list } from "../../parts/list.js";
+import { badge, card, empty, heading, link, notice, table } from "../../parts/widgets.js";
+import { endExemptionButton, exemptButton } from "./exemption.js";
+
+const MONITOR = "/v1/ebike-monitor";
+
+const meterLink = (id) => link(path`/meters/${id}`, id);
+const alertsLink = (text, query) => link(`/alerts?${new URLSearchParams(query)}`, text);
+
+export function unwatchedPage() {
+  const meters = list({
+    route: `${MONITOR}/silent-meters`,
+    filters: {
+      minutes: {
+        label: "Silent for",
+        options: { 10: "10 minutes", 60: "An hour", 1440: "A day", 10080: "A week" },
+        initial: "10",
+      },
+      never_heard: { label: "Meters that never sent waveforms", options: { "": "Leave out", true: "Include" } },
+    },
+    columns: {
+      Meter: (meter) => [meterLink(meter.meter_id), " ", meter.exempt && badge("exempt")],
+      "Last heard": (meter) => (meter.heard_at ? [ago(meter.heard_at), h("small", moment(meter.heard_at))] : "Never"),
+      Fault: (meter) => meter.fault ?? "Nothing arrives",
+    },
+    nothing: "Every meter that has sent waveforms is being heard.",
+  });
+  return [heading("Unwatched meters", "No alert can come from these."), h("section.card", meters)];
+}
+
+function silencedAt() {
+  return list({
+    filters: { meter: { label: "Meter", type: "search" } },
+    load: async ({ meter }) => ({ items: meter ? (await get(MONITOR + path`/meters/${meter}/silenced`)).loads : [] }),
+    columns: {
+      Appliance: (load) => [`${number(load.power_step_w)} W`, h("small", load.note)],
+      "Judged a false alarm": (load) => moment(load.verdict_at),
+      "To lift it": (load) => link(path`/alerts/${load.alert_id}`, "Take that verdict back"),
+    },
+    nothing: "Give a meter to see which of its appliances raise no alerts.",
+  });
+}
+
+export function exemptionsPage() {
+  const mayChange = session.may("alerts:write");
+  const exemptions = list({
+    name: "list",
+    route: `${MONITOR}/exemptions`,
+    columns: {
+      Meter: (exemption) => meterLink(exemption.meter_id),
+      Reason: (exemption) => [exemption.reason, h("small", `Since ${moment(exemption.created_at)}`)],
+      Until: (exemption) => (exemption.until ? moment(exemption.until) : "The customer changes"),
+      State: (exemption) => (exemption.active ? badge("active", "In force") : badge("lapsed")),
+      ...(mayChange && { Action: (exemption) => endExemptionButton(exemption.meter_id, exemptions.reload) }),
+    },
+    nothing: "No meter is exempt.",
+  });
+  return [
+    heading(
+      "Exemptions",
+      "What raises no alerts.",
+      mayChange && exemptButton(null, exemptions.reload, { primary: true }),
+    ),
+    card("Approved charging points", exemptions),
+    card("Appliances silenced by a false alarm", silencedAt()),
+  ];
+}
+
+function reportTables(buildings, period) {
+  const within = (row, view) => ({ view, building: row.building ?? "", ...period });
+  const waited = (seconds) => (seconds == null ? "–" : duration(seconds));
+  const repeats = buildings.flatMap((row) =>
+    row.repeat_addresses.map((repeat) => ({ ...repeat, building: row.building })),
+  );
+  return [
+    table(buildings, {
+      Building: (row) => row.building ?? "In no building",
+      Confirmed: (row) => alertsLink(number(row.confirmed), within(row, "all")),
+      "False alarms": (row) => number(row.judged_false),
+      "To deal with": (row) => alertsLink(number(row.in_queue), within(row, "queue")),
+      "Never acknowledged": (row) => alertsLink(number(row.unacknowledged), within(row, "unacknowledged")),
+      "Usual wait": (row) => waited(row.median_acknowledge_s),
+      "Longest wait": (row) => waited(row.max_acknowledge_s),
+    }),
+    h("h2", "Repeat addresses"),
+    repeats.length
+      ? table(repeats, {
+          Address: (row) => row.address ?? `Meter ${row.meter_ids[0]}`,
+          Building: (row) => row.building,
+          Alerts: (row) =>
+            alertsLink(number(row.alerts), {
+              view: "all",
+              ...period,
+              ...(row.address ? { address: row.address } : { meter: row.meter_ids[0] }),
+            }),
+          Latest: (row) => moment(row.latest_onset),
+        })
+      : empty("No address has had two alerts in this period."),
+  ];
+}
+
+export function reportPage() {
+  const report = list({
+    filters: {
+      building: { label: "Building", type: "search" },
+      from: { label: "From", type: "date" },
+      to: { label: "To", type: "date" },
+    },
+    load: async ({ building, from, to }) => ({
+      items: (await get(`${MONITOR}/report`, { building, ...dayBounds(from, to) })).buildings,
+      period: { from, to },
+    }),
+    render: (buildings, { period }) => reportTables(buildings, period),
+    nothing: "No alert has been confirmed yet.",
+  });
+  return [
+    heading("Safety report", "Confirmed alerts, and how long they waited for someone."),
+    h("section.card", report),
+  ];
+}
+
+export function shortlistPage() {
+  const homes = list({
+    load: (query) =>
+      get("/v1/nilm/equipment/ebike/shortlist", query).catch((error) =>
+        error.code === "not_enough_data" ? { items: [] } : Promise.reject(error),
+      ),
+    filters: {
+      min_probability: {
+        label: "At least",
+        options: { 0.2: "20% likely", 0.5: "50% likely", 0.8: "80% likely" },
+        initial: "0.5",
+      },
+    },
+    columns: {
+      Customer: (home) => link(path`/customers/${home.customer_id}`, home.customer_id),
+      Likelihood: (home) => percent(home.probability),
+      Charger: (home) => (home.size_kw == null ? "–" : `${number(1000 * home.size_kw)} W`),
+      "Readings until": (home) => moment(home.data_until),
+    },
+    nothing:
+      "No such home was found, or none has been screened. A data steward starts that with a fleet run of appliances.",
+  });
+  return [
+    heading("Homes to visit", "Homes whose ordinary readings look like regular e-bike charging."),
+    notice("warning", "This is a screening, trained on simulated charges. It is no alert, and no proof of an e-bike."),
+    h("section.card", homes),
+  ];
+}
