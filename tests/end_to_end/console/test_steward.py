@@ -61,7 +61,7 @@ def test_files_are_corrected_mapped_imported_and_undone(signed_in, demo, tmp_pat
     expect(page.get_by_role("link", name="Open the receipt")).to_have_count(2)
     assert (first_kwh(demo, "steward"), first_kwh(demo, "steward-b")) == (0.5, 400)
 
-    page.goto("/#/sources?search=steward")
+    page.goto("/#/reporting?search=steward")
     expect(page.locator("tbody a")).to_have_text(["steward", "steward-a", "steward-b"])
     page.goto("/#/imports?imports.search=flats")
     page.get_by_role("link", name="flats.csv").press("Enter")  # one, since its previews are not listed

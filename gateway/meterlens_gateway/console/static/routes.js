@@ -116,12 +116,12 @@ export const PAGES = {
     showOne: from("data/overview", "coveragePage"),
   },
 
-  sources: {
+  reporting: {
     title: "Meter reporting",
     group: "Data",
     needs: ["records:read"],
     roles: ["steward"],
-    show: from("data/overview", "sourcesPage"),
+    show: from("data/overview", "reportingPage"),
   },
 
   import: {

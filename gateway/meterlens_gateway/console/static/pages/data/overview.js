@@ -25,7 +25,7 @@ function reachTile({ service, customers, lacking }, total) {
 function freshness({ kind, sources, fresh }) {
   if (!sources) return badge("none", "None yet");
   if (fresh === sources) return badge("fresh", "All reporting");
-  return link(`/sources?kind=${kind}&show=stopped`, `${count(sources - fresh, KINDS[kind].source)} stopped reporting`);
+  return link(`/reporting?kind=${kind}&show=stopped`, `${count(sources - fresh, KINDS[kind].source)} stopped reporting`);
 }
 
 async function overview() {
@@ -41,7 +41,7 @@ async function overview() {
       ["Data", h("span.muted", totals)],
       table(data, {
         Kind: ({ kind }) => KINDS[kind].name,
-        From: ({ kind, sources }) => link(`/sources?kind=${kind}&show=all`, count(sources, KINDS[kind].source)),
+        From: ({ kind, sources }) => link(`/reporting?kind=${kind}&show=all`, count(sources, KINDS[kind].source)),
         Latest: ({ latest }) => latest && [ago(latest), h("small", moment(latest))],
         "In the last week": freshness,
       }),
@@ -72,7 +72,7 @@ export function coveragePage(service) {
   return [heading(title, link("/overview", "Back to the overview")), h("section.card", customers)];
 }
 
-export function sourcesPage() {
+export function reportingPage() {
   const kinds = Object.fromEntries(Object.entries(KINDS).map(([kind, { name }]) => [kind, name]));
   const sources = list({
     search: "Search by id",
