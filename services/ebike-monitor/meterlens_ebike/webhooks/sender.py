@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from meterlens_ebike.alerts.pubsub import subscribe, wait_for_notification
 from meterlens_ebike.alerts.repository.events import get_events
 from meterlens_ebike.webhooks import repository
-from meterlens_ebike.webhooks.apprise_client import Notice
-from meterlens_ebike.webhooks.client import Message, WebhookClient
 from meterlens_ebike.webhooks.wording import describe_event
 from meterlens_shared.clock import now
 from meterlens_shared.failures import as_problem
+from meterlens_shared.outbound.apprise_client import Notice
+from meterlens_shared.outbound.client import Message, WebhookClient
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
 from meterlens_shared.store.records.meters import get_meters

@@ -1,7 +1,6 @@
 """Managing webhooks, and their delivery log."""
 
 import asyncio
-import base64
 import secrets
 from typing import Any
 
@@ -9,13 +8,13 @@ import orjson
 
 from meterlens_ebike.alerts.repository.events import publish_notification
 from meterlens_ebike.webhooks import repository
-from meterlens_ebike.webhooks.address_check import check_url
-from meterlens_ebike.webhooks.apprise_client import Notice
-from meterlens_ebike.webhooks.apprise_urls import check_apprise_url, scheme_of
-from meterlens_ebike.webhooks.client import Message, WebhookClient
 from meterlens_ebike.webhooks.sender import make_message
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput
+from meterlens_shared.outbound.address_check import check_url
+from meterlens_shared.outbound.apprise_client import Notice
+from meterlens_shared.outbound.apprise_urls import check_apprise_url, scheme_of
+from meterlens_shared.outbound.client import Message, WebhookClient, new_secret
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.ebike.webhooks import (
     Delivery,
@@ -47,7 +46,7 @@ def get_webhook(platform: Platform, webhook_id: str) -> Webhook:
 def create_webhook(platform: Platform, request: WebhookRequest) -> WebhookWithSecret:
     webhook_id = f"webhook_{secrets.token_hex(8)}"
     fields = _checked_fields(platform, request)
-    fields |= {"id": webhook_id, "paused": False, "secret": _new_secret(), "created_at": now()}
+    fields |= {"id": webhook_id, "paused": False, "secret": new_secret(), "created_at": now()}
     with platform.records.write() as connection:
         if repository.count_webhooks(connection) >= MAX_WEBHOOKS:
             raise Conflict(f"There are {MAX_WEBHOOKS} webhooks already, which is the most. Delete one first.")
@@ -99,7 +98,7 @@ def rotate_secret(platform: Platform, webhook_id: str) -> WebhookWithSecret:
     with platform.records.write() as connection:
         if repository.get_webhook(connection, webhook_id)["kind"] == "apprise":
             raise Conflict("Only a webhook has a signing secret. To change credentials, PATCH a new `apprise_url`.")
-        repository.replace_secret(connection, webhook_id, _new_secret())
+        repository.replace_secret(connection, webhook_id, new_secret())
         return _with_secret(repository.get_webhook(connection, webhook_id))
 
 
@@ -144,10 +143,6 @@ def replay_delivery(platform: Platform, webhook_id: str, delivery_id: int) -> De
         delivery = repository.requeue_delivery(connection, webhook_id, delivery_id)
     publish_notification(platform)
     return delivery
-
-
-def _new_secret() -> str:
-    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def _as_webhook(row: repository.Row) -> Webhook:

@@ -2,6 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
+from meterlens_shared.outbound.apprise_client import plain_text
 from meterlens_shared.schemas.ebike.alerts import Alert, AlertEvent, DeletedAlert, EventType
 
 _TITLES: dict[EventType, str] = {
@@ -18,8 +19,6 @@ _TITLES: dict[EventType, str] = {
     "alert.noted": "Note on e-bike alert",
     "alert.handled": "E-bike alert dealt with",
 }
-# Chat services read these as a mention of everyone, or as a link.
-_MARKUP = str.maketrans({"@": " at ", "<": "(", ">": ")"})
 
 
 def describe_event(event: AlertEvent, timezone: str | None) -> tuple[str, str]:
@@ -32,16 +31,11 @@ def describe_event(event: AlertEvent, timezone: str | None) -> tuple[str, str]:
         f"{alert.power_step_w:.0f} W from {onset:%H:%M %Z on %Y-%m-%d}. State: {alert.state}.",
         "Nobody has acknowledged it." if event.type == "alert.escalated" else None,
         alert.reason,
-        f"Meter {_plain(alert.meter_id)}, alert {alert.id}",
+        f"Meter {plain_text(alert.meter_id)}, alert {alert.id}",
     ]
     return f"{_TITLES[event.type]}: {_place(alert)}", "\n".join(filter(None, lines))
 
 
 def _place(alert: Alert) -> str:
     place = alert.address or f"meter {alert.meter_id}"
-    return _plain(f"{place} ({alert.building})" if alert.building else place)
-
-
-def _plain(text: str) -> str:
-    """Make a user's text one line without markup."""
-    return " ".join(text.translate(_MARKUP).split())
+    return plain_text(f"{place} ({alert.building})" if alert.building else place)

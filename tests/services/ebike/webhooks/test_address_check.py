@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meterlens_ebike.webhooks.address_check import check_url, refusal_reason
 from meterlens_shared.errors import InvalidInput
+from meterlens_shared.outbound.address_check import check_url, refusal_reason
 from meterlens_shared.schemas.ebike.webhooks import WebhookRequest
 from tests.services.ebike.alerts.desk import API, call, desk_client
 from tests.support.in_process import assert_problem

@@ -5,9 +5,9 @@ import logging
 import pytest
 
 from meterlens_ebike.webhooks import sender
-from meterlens_ebike.webhooks.apprise_urls import HOSTED, SCHEMES, parse_destination
 from meterlens_gateway.privacy.service import erase_customer
 from meterlens_shared.errors import InvalidInput
+from meterlens_shared.outbound.apprise_urls import HOSTED, SCHEMES, parse_destination
 from meterlens_shared.store.records.meters import upsert_meters
 from tests.services.ebike.alerts.desk import API, add_home, call, desk_client, listed, report
 from tests.services.ebike.alerts.mailbox import MAIL_WARNINGS, PASSWORD

@@ -11,10 +11,10 @@ from sqlalchemy import update
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from meterlens_ebike.alerts.pubsub import relay_notifications
-from meterlens_ebike.webhooks import client as webhook_client
 from meterlens_ebike.webhooks import gauges, sender, service
 from meterlens_gateway.privacy.service import erase_customer, erase_meter
 from meterlens_shared.clock import now
+from meterlens_shared.outbound import client as webhook_client
 from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
 from meterlens_shared.store.records.alert_events import pause_after_restore
 from meterlens_shared.store.tables import alerts as tables

@@ -6,8 +6,8 @@ An Apprise URL holds credentials. No part of one but its scheme goes into a repl
 import logging
 from typing import TYPE_CHECKING, NamedTuple
 
-from meterlens_ebike.webhooks.address_check import Networks, host_refusal
 from meterlens_shared.errors import InvalidInput
+from meterlens_shared.outbound.address_check import Networks, host_refusal
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

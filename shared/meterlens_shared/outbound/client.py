@@ -1,5 +1,7 @@
 """Sends one message to a receiver: a signed post to a webhook, or a notice through Apprise."""
 
+import base64
+import secrets
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
@@ -8,9 +10,9 @@ from typing import Self, cast
 import aiohttp
 from standardwebhooks import Webhook
 
-from meterlens_ebike.webhooks.address_check import AddressRefused, Networks, checked_socket
-from meterlens_ebike.webhooks.apprise_client import Notice, send_notice
 from meterlens_shared.clock import now
+from meterlens_shared.outbound.address_check import AddressRefused, Networks, checked_socket
+from meterlens_shared.outbound.apprise_client import Notice, send_notice
 from meterlens_shared.schemas.ebike.webhooks import DeliveryAttempt
 from meterlens_shared.settings import Settings
 
@@ -26,13 +28,19 @@ class Message:
     body: bytes
 
 
-def _session(encrypted: bool, allowed: Networks) -> aiohttp.ClientSession:
+def new_secret() -> str:
+    """Make a webhook's signing secret."""
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def checked_session(encrypted: bool, allowed: Networks) -> aiohttp.ClientSession:
+    """Make an HTTP session that keeps to the address rules."""
     return aiohttp.ClientSession(
         # No limit on connections, which receivers that hang would use up for the others.
         connector=aiohttp.TCPConnector(limit=0, socket_factory=partial(checked_socket, encrypted, allowed)),
         timeout=aiohttp.ClientTimeout(total=TIMEOUT_S),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"Content-Type": "application/json", "User-Agent": "Meterlens"},
+        headers={"User-Agent": "Meterlens"},
         auto_decompress=False,
     )
 
@@ -44,8 +52,8 @@ class WebhookClient:
         self.allowed = cast(Networks, settings.webhook_allowed_networks)
 
     async def __aenter__(self) -> Self:
-        self.https = _session(encrypted=True, allowed=self.allowed)
-        self.http = _session(encrypted=False, allowed=self.allowed)
+        self.https = checked_session(encrypted=True, allowed=self.allowed)
+        self.http = checked_session(encrypted=False, allowed=self.allowed)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -64,6 +72,7 @@ class WebhookClient:
         status = None
         retry_after = ""
         headers = {
+            "Content-Type": "application/json",
             "webhook-id": message.id,
             "webhook-timestamp": str(int(time.timestamp())),
             "webhook-signature": " ".join(Webhook(key).sign(message.id, time, message.body) for key in message.secrets),
