@@ -3,14 +3,18 @@
 import json
 import os
 import re
+import signal
 import sqlite3
 import stat
 import subprocess
 import sys
 from contextlib import closing
 
+import psycopg
 import pytest
 
+from meterlens_shared.store.migrate import MIGRATION_LOCK
+from tests.services.ebike.alerts.receiver import eventually
 from tests.support.product import PROGRAM, Product, finished
 from tests.support.servers import reserved_port
 
@@ -82,3 +86,28 @@ def test_the_admin_key_is_shown_once_everything_stops_and_a_newer_store_is_refus
         store.execute("UPDATE records_version SET version_num = '9999'")
     with reserved_port() as port:
         assert "newer release" in refusal("serve", "--data-dir", tmp_path / "data", "--port", port)
+
+
+@pytest.mark.parametrize("command", ["serve", "migrate"])
+def test_ctrl_c_during_a_migration_ends_quietly_and_the_next_finishes_it(tmp_path, postgres, redis_url, command):
+    url = postgres.new_database()
+    env = os.environ | {"METERLENS_DATABASE_URL": url, "METERLENS_DATA_DIR": str(tmp_path)}
+    with_redis = env | {"METERLENS_REDIS_URL": redis_url}
+    with psycopg.connect(url, autocommit=True) as other, reserved_port() as port:
+        other.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])  # so that the migration lasts
+        arguments = ["serve", "--data-dir", str(tmp_path), "--port", str(port)] if command == "serve" else [command]
+        with subprocess.Popen(
+            [*PROGRAM, *arguments],
+            env=env if command == "serve" else with_redis,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"
+            eventually(lambda: other.execute(waiting).fetchone() or process.poll() is not None, 120)
+            os.killpg(process.pid, signal.SIGINT)  # as a terminal sends it
+            output, _ = process.communicate(timeout=60)
+    assert process.returncode == 130
+    assert not re.search("Traceback|meterlens: ", output), output
+    subprocess.run([*PROGRAM, "migrate"], env=with_redis, check=True, timeout=120)

@@ -2,18 +2,13 @@ import threading
 import time
 
 import pytest
-from sqlalchemy import update
 
-from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput, RateLimited, Unavailable
 from meterlens_shared.jobs.queue import QUEUE
 from meterlens_shared.jobs.runner import MAX_ATTEMPTS, run_next_job
 from meterlens_shared.store.series.files import read_chunks, replace_file
 from meterlens_shared.store.tables.operations import jobs
-
-
-class Killed(BaseException):
-    """Ends a handler as a SIGKILL would: with nothing recorded."""
+from tests.support.faults import Killed, expire_leases
 
 
 def submit(platform, name="", **options):
@@ -29,11 +24,6 @@ def raising(error):
         raise error
 
     return handler
-
-
-def expire_leases(platform):
-    with platform.records.write() as connection:
-        connection.execute(update(jobs).values(leased_until=now()))
 
 
 def test_a_job_reports_progress_and_its_upload_goes_with_it(each_platform):

@@ -18,6 +18,7 @@ from meterlens_shared.schemas.admin.models import TrainRequest
 from meterlens_shared.store.series.files import replace_file
 from meterlens_shared.store.tables.models import model_versions
 from meterlens_shared.store.tables.operations import jobs
+from tests.support.faults import Killed
 from tests.support.releases import empty_registry
 
 
@@ -215,9 +216,6 @@ def test_a_version_that_is_deleted_while_it_is_read_stays_deleted(platform):
 
 
 def test_a_training_that_is_redone_after_it_stored_its_version_stores_no_other(platform, monkeypatch):
-    class Killed(BaseException):
-        pass
-
     add = platform.registry.add
 
     def add_and_die(*arguments):

@@ -1,24 +1,20 @@
 import threading
 
 import pytest
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 
 from meterlens_gateway.fleet.tasks import delete_ended_shards
-from meterlens_shared.clock import now
 from meterlens_shared.errors import NoModel, NotEnoughData, Unavailable
 from meterlens_shared.jobs import fleet
 from meterlens_shared.jobs import runner as job_runner
 from meterlens_shared.store.tables.operations import jobs
 from tests.support.data import intervals
+from tests.support.faults import Killed, expire_leases
 from tests.support.in_process import assert_problem
 from tests.support.releases import empty_registry
 from tests.support.stored import store_readings
 
 EVERYONE = [(f"c{number}", number) for number in range(7)]
-
-
-class Killed(BaseException):
-    """Ends a shard as a SIGKILL would: with nothing recorded."""
 
 
 def raising(error):
@@ -30,11 +26,6 @@ def raising(error):
 
 def results(gateway):
     return [(row["customer_id"], row["kwh"]) for row in gateway.get("/v1/runs/traits/results").json()["items"]]
-
-
-def expire_leases(platform):
-    with platform.records.write() as connection:
-        connection.execute(update(jobs).where(jobs.c.leased_until.is_not(None)).values(leased_until=now()))
 
 
 def test_a_run_covers_everyone_and_reports_progress_by_shard(gateway, totals):

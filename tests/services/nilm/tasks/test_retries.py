@@ -16,13 +16,10 @@ from meterlens_shared.registry.archive import pack_model, unpack_model
 from meterlens_shared.store.series.files import read_chunks
 from meterlens_shared.store.tables.operations import jobs
 from tests.services.nilm.household import add_submetered_home, change_customer
+from tests.support.faults import Killed
 from tests.support.releases import empty_registry
 
 pytestmark = pytest.mark.usefixtures("small_training")
-
-
-class Killed(BaseException):
-    """Ends a handler as a SIGKILL would: with nothing recorded."""
 
 
 class Training:
