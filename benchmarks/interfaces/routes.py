@@ -139,6 +139,8 @@ class Routes:
         self.call("undo_import")
         rows = "meter_id,timestamp,kwh\nscratch,2025-01-01T00:00Z,1\nscratch,2025-01-01T01:00Z,2"
         self.product.run_job("/v1/imports?kind=readings", content=rows)
+        dry_run = self.product.call("POST", "/v1/imports?kind=readings&dry_run=true&first_rows=true", content=rows)
+        self.call("collect_first_rows", {"job_id": finished(self.product.http, dry_run)["id"]})
         self.call("correct_meter_timezone", self.scratch, json={"timezone": "Europe/Paris"})
         self.call(
             "delete_meter_readings", self.scratch, params={"from": "2024-01-01T00:00Z", "to": "2026-01-01T00:00Z"}

@@ -54,6 +54,7 @@ def import_file(
     duplicates: Annotated[str | None, typer.Option(help="For rows that repeat a time: last or sum.")] = None,
     actual_flags: Annotated[list[str] | None, typer.Option(help="A quality flag that means measured.")] = None,
     temperature_unit: Annotated[str | None, typer.Option(help="C, F, K or tenths_C.")] = None,
+    field_columns: Annotated[list[str] | None, typer.Option(help="For records: customer_id=Account.")] = None,
     attribute_columns: Annotated[list[str] | None, typer.Option(help="Keep a column that looks personal.")] = None,
     opt_out_column: Annotated[str | None, typer.Option(help="The column in which a yes opts out, or none.")] = None,
     opt_in_column: Annotated[str | None, typer.Option(help="The column in which a no opts out, or none.")] = None,

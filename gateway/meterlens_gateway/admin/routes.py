@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from meterlens_gateway.admin import service as admin
-from meterlens_gateway.admin.repository import AuditFilter
+from meterlens_gateway.admin.repository import AuditFilter, JobFilter
 from meterlens_gateway.state import UsesGateway
 from meterlens_gateway.uploads import FILE_BODY
 from meterlens_shared.registry.archive import MAX_ARCHIVE_BYTES
 from meterlens_shared.schemas.admin.audit import AuditEntry, Subject
-from meterlens_shared.schemas.admin.jobs import Job, JobStatus
+from meterlens_shared.schemas.admin.jobs import Job, JobStatus, ListedJob
 from meterlens_shared.schemas.admin.keys import Key, KeyRequest, NewKey
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.schemas.common import Id, Page, Text
@@ -21,6 +21,13 @@ from meterlens_shared.web.state import UsesState
 
 Version = Annotated[int, Path(ge=1, le=10**9)]
 KeySearch = Annotated[Text | None, Query(description="Part of a key's name or id, or of its meter's id.")]
+Everyone = Annotated[
+    bool,
+    Query(
+        description="Reaches others' and schedules' jobs too: imports with `records:write`, and trainings and fleet "
+        "runs with `models:write`."
+    ),
+]
 
 keys = api_router("/v1", "Keys")
 jobs = api_router("/v1/jobs", "Jobs")
@@ -76,23 +83,24 @@ def list_jobs(
     status: JobStatus | None = None,
     service: Id | None = None,
     kind: Id | None = None,
+    everyone: Everyone = False,
     cursor: Cursor = None,
     limit: Limit = 100,
-) -> Page[Job]:
+) -> Page[ListedJob]:
     """List this key's jobs, or all of them for an admin key, newest first."""
-    return admin.list_jobs(platform, caller, cursor, limit, status=status, service=service, kind=kind)
+    return admin.list_jobs(platform, caller, JobFilter(everyone, status, service, kind), cursor, limit)
 
 
 @jobs.get("/{job_id}")
-def get_job(caller: AnyKey, platform: UsesPlatform, job_id: Id) -> Job:
+def get_job(caller: AnyKey, platform: UsesPlatform, job_id: Id, everyone: Everyone = False) -> Job:
     """Get a job's progress, and its result or error once it has ended."""
-    return admin.get_job(platform, caller, job_id)
+    return admin.get_job(platform, caller, job_id, everyone)
 
 
 @jobs.post("/{job_id}/cancel")
-def cancel_job(caller: AnyKey, platform: UsesPlatform, job_id: Id) -> Job:
+def cancel_job(caller: AnyKey, platform: UsesPlatform, job_id: Id, everyone: Everyone = False) -> Job:
     """Cancel a waiting job at once, or a running one when it next reports progress."""
-    return admin.cancel_job(platform, caller, job_id)
+    return admin.cancel_job(platform, caller, job_id, everyone)
 
 
 @models.get("")

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterable, Sequence
 
 from meterlens_gateway.admin import repository
-from meterlens_gateway.admin.repository import AuditFilter
+from meterlens_gateway.admin.repository import AuditFilter, JobFilter
 from meterlens_gateway.uploads import submit_upload
 from meterlens_shared.clock import now
 from meterlens_shared.errors import Conflict, InvalidInput
 from meterlens_shared.jobs.training import model_lane
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.audit import AuditEntry
-from meterlens_shared.schemas.admin.jobs import Job
+from meterlens_shared.schemas.admin.jobs import Job, ListedJob
 from meterlens_shared.schemas.admin.keys import Caller, Key, KeyRequest, NewKey
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.schemas.common import Page
@@ -51,23 +51,22 @@ def list_audit_entries(platform: Platform, wanted: AuditFilter, cursor: str | No
     return page_by_position(found, limit)
 
 
-def list_jobs(platform: Platform, caller: Caller, cursor: str | None, limit: int, **equal: str | None) -> Page[Job]:
-    """List the jobs that the caller may see. `equal` filters on columns, where it is not None."""
-    found = platform.jobs.latest(number_cursor(cursor), limit + 1, key_id=_job_owner(caller), **equal)
+def list_jobs(platform: Platform, caller: Caller, wanted: JobFilter, cursor: str | None, limit: int) -> Page[ListedJob]:
+    with platform.records.read() as connection:
+        found = repository.list_jobs(connection, caller, wanted, number_cursor(cursor), limit + 1)
     return page_by_position(found, limit)
 
 
-def get_job(platform: Platform, caller: Caller, job_id: str) -> Job:
-    return platform.jobs.get(job_id, _job_owner(caller))
+def get_job(platform: Platform, caller: Caller, job_id: str, everyone: bool) -> Job:
+    with platform.records.read() as connection:
+        repository.require_job(connection, caller, job_id, everyone)
+    return platform.jobs.get(job_id)
 
 
-def cancel_job(platform: Platform, caller: Caller, job_id: str) -> Job:
-    return platform.jobs.cancel(job_id, _job_owner(caller))
-
-
-def _job_owner(caller: Caller) -> str | None:
-    """Return the key whose jobs the caller may see, or None for an admin, who sees all."""
-    return None if caller.may("admin") else caller.key_id
+def cancel_job(platform: Platform, caller: Caller, job_id: str, everyone: bool) -> Job:
+    with platform.records.read() as connection:
+        repository.require_job(connection, caller, job_id, everyone)
+    return platform.jobs.cancel(job_id)
 
 
 def list_models(platform: Platform, services: Sequence[str]) -> Page[ModelVersion]:

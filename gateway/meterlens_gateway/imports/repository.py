@@ -28,6 +28,8 @@ IMPORT = "import"
 UNDO = "undo"
 TIMEZONE_CORRECTION = "timezone_correction"
 
+FIRST_ROWS = "first_rows"  # among a job's parameters
+
 _IMPORTS = (
     select(
         *jobs.c["position", "id", "kind", "params", "status", "key_id", "created_at", "ended_at"],
@@ -77,6 +79,11 @@ class ImportFilter(NamedTuple):
     status: JobStatus | None
     dry_run: bool | None
     search: str | None
+
+
+def first_rows_file(job_id: str) -> str:
+    """Name the file of a dry run's first rows. One that nobody collects is deleted as an abandoned upload is."""
+    return f"rows_{job_id}"
 
 
 def add_import(connection: Connection, job_id: str, created_at: datetime, file: Mapping[str, Any]) -> None:

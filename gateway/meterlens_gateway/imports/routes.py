@@ -11,7 +11,7 @@ from meterlens_gateway.uploads import FILE_BODY
 from meterlens_shared.schemas.admin.jobs import Job, JobStatus
 from meterlens_shared.schemas.common import Id, Page, Text
 from meterlens_shared.schemas.data.import_history import Import, ImportSummary
-from meterlens_shared.schemas.data.imports import ImportRequest
+from meterlens_shared.schemas.data.imports import FirstRows, ImportRequest
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform, WritesRecords
 from meterlens_shared.web.routing import Cursor, Limit, api_router
 
@@ -51,6 +51,15 @@ def list_imports(
 def get_import(_: ReadsRecords, platform: UsesPlatform, job_id: ImportId) -> Import:
     """Get an import, with its receipt or its error."""
     return service.get_import(platform, job_id)
+
+
+@router.post("/{job_id}/first-rows")
+def collect_first_rows(caller: WritesRecords, platform: UsesPlatform, job_id: ImportId) -> FirstRows:
+    """Collect the first rows of a file that you sent with `dry_run` and `first_rows`, to choose its columns by.
+
+    They may be personal data, so they are given once and then deleted. Uncollected, they go after an hour.
+    """
+    return service.collect_first_rows(platform, caller, job_id)
 
 
 @router.post("/{job_id}/undo", status_code=202)

@@ -8,18 +8,20 @@ from typing import Any
 from anyio import to_thread
 from pydantic import ValidationError
 
+from meterlens_gateway.admin.repository import require_job
 from meterlens_gateway.imports import repository
 from meterlens_gateway.imports.profiles.layouts import PROFILE
 from meterlens_gateway.imports.profiles.service import get_profile
 from meterlens_gateway.uploads import submit_upload
-from meterlens_shared.errors import Forbidden, InvalidInput
+from meterlens_shared.errors import Forbidden, InvalidInput, NotFound
 from meterlens_shared.jobs.queue import new_job_row
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Page
 from meterlens_shared.schemas.data.import_history import Import, ImportSummary, StoredPart
-from meterlens_shared.schemas.data.imports import ImportOptions, ImportRequest
+from meterlens_shared.schemas.data.imports import FirstRows, ImportOptions, ImportRequest
+from meterlens_shared.store.series.files import delete_file, read_chunks
 from meterlens_shared.web.routing import number_cursor, page_by_position
 
 LANE = "imports"  # imports, corrections and undos run in the order sent, so that the later of two files wins
@@ -33,9 +35,11 @@ def require_scope_for(caller: Caller, kind: str) -> None:
 async def start_import(platform: Platform, caller: Caller, file: AsyncIterable[bytes], request: ImportRequest) -> Job:
     """Store a file, and submit the job that imports it."""
     require_scope_for(caller, request.kind)
-    params = request.model_dump(exclude_defaults=True, exclude={"profile", "file_name"})
+    params = request.model_dump(exclude_defaults=True, exclude={"profile", "file_name", repository.FIRST_ROWS})
     if request.profile:
         params = await to_thread.run_sync(_with_profile, platform, request.profile, params)
+    if request.first_rows:
+        params[repository.FIRST_ROWS] = True
     digest = hashlib.sha256()
     size_bytes = 0
 
@@ -93,6 +97,17 @@ def get_import(platform: Platform, job_id: str) -> Import:
     return Import(**dict(summary), receipt=job.result, error=job.error, stored=stored)
 
 
+def collect_first_rows(platform: Platform, caller: Caller, job_id: str) -> FirstRows:
+    """Give a dry run's first rows to its sender, and delete them."""
+    with platform.records.read() as connection:
+        require_job(connection, caller, job_id, everyone=False)
+    file_id = repository.first_rows_file(job_id)
+    if not (stored := b"".join(read_chunks(platform.series, file_id))):
+        raise NotFound("No rows are waiting. Send the file with `dry_run` and `first_rows`, and let the job end.")
+    delete_file(platform.series, file_id)
+    return FirstRows.model_validate_json(stored)
+
+
 def _stored_part(platform: Platform, job_number: int) -> StoredPart:
     with platform.series.read() as connection:
         series = repository.count_changed_series(connection, job_number)
@@ -101,7 +116,8 @@ def _stored_part(platform: Platform, job_number: int) -> StoredPart:
 
 
 def _summary(platform: Platform, job: repository.StoredImport) -> ImportSummary:
-    options = {name: value for name, value in job.params.items() if name not in ("kind", "dry_run", PROFILE)}
+    unlisted = ("kind", "dry_run", PROFILE, repository.FIRST_ROWS)
+    options = {name: value for name, value in job.params.items() if name not in unlisted}
     if PROFILE in job.params:
         options[PROFILE] = job.params[PROFILE]["name"]
     is_undoable = job.has_expired is False and not job.is_dry_run and not job.undo_job_id

@@ -15,6 +15,7 @@ from meterlens_shared.schemas.data.records import (
     Consent,
     Customer,
     CustomerChange,
+    CustomerTenure,
     Meter,
     MeterChange,
     MeterTenure,
@@ -68,6 +69,12 @@ def put_customer(
 def put_consent(_: WritesConsent, platform: UsesPlatform, customer_id: Id, consent: Consent) -> Consent:
     """Let a customer opt out of profiling, or back in. It changes nothing else, so it has a scope of its own."""
     return service.put_consent(platform, customer_id, consent)
+
+
+@router.get("/customers/{customer_id}/tenures")
+def list_customer_tenures(_: ReadsRecords, platform: UsesPlatform, customer_id: Id) -> Page[CustomerTenure]:
+    """List a customer's past, present and booked meters, and which of them replaced which, in one page."""
+    return service.list_customer_tenures(platform, customer_id)
 
 
 @router.get("/meters")

@@ -2,19 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from datetime import datetime
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, TypedDict
 
 from meterlens_gateway.imports.undo.records.changes import make_opt_out_final
 from meterlens_gateway.records import repository
 from meterlens_gateway.records.reading_rows import ReadingRow, reading_rows, reading_tables
 from meterlens_shared.clock import FOREVER_S, to_seconds, to_time
+from meterlens_shared.consumption.repository import subject_of
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.consumption.tenures import customer_tenures, meter_tenures
 from meterlens_shared.errors import Erased, InvalidInput, NotFound
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.data.records import Consent, Customer, CustomerChange, Meter, MeterChange, MeterTenure
+from meterlens_shared.schemas.data.records import (
+    Consent,
+    Customer,
+    CustomerChange,
+    CustomerTenure,
+    Meter,
+    MeterChange,
+    MeterTenure,
+)
 from meterlens_shared.series.local_time import Step
 from meterlens_shared.store.records import customers, erasures, meters
 from meterlens_shared.store.search import fold_word
@@ -139,11 +149,36 @@ def list_tenures(platform: Platform, meter_id: str) -> Page[MeterTenure]:
         MeterTenure(
             customer_id=tenure.meter.customer_id,
             since=tenure.meter.customer_since,
-            until=to_time(tenure.until_s) if tenure.until_s < FOREVER_S else None,
+            until=_end_of(tenure),
         )
         for tenure in found
     ]
     return Page(items=items, next_cursor=None)
+
+
+def list_customer_tenures(platform: Platform, customer_id: str) -> Page[CustomerTenure]:
+    with platform.records.read() as connection:
+        customers.get_customer(connection, customer_id)
+        found = customer_tenures(connection, customer_id)
+    supplies = subject_of(platform, found).supplies
+    successors = {
+        (old.meter.id, old.tenure.since_s): new.meter.id for supply in supplies for old, new in pairwise(supply)
+    }
+    items = [
+        CustomerTenure(
+            meter_id=tenure.meter.id,
+            timezone=tenure.meter.timezone,
+            since=tenure.meter.customer_since,
+            until=_end_of(tenure),
+            replaced_by=successors.get((tenure.meter.id, tenure.since_s)),
+        )
+        for tenure in found
+    ]
+    return Page(items=items, next_cursor=None)
+
+
+def _end_of(tenure: Tenure) -> datetime | None:
+    return to_time(tenure.until_s) if tenure.until_s < FOREVER_S else None
 
 
 def meter_readings(platform: Platform, meter_id: str, query: ReadingsQuery) -> Readings:

@@ -126,10 +126,9 @@ class JobQueue:
         if ready:
             self.announce(len(ready) - int(self.redis.llen(QUEUE)))
 
-    def get(self, job_id: str, key_id: str | None = None) -> Job:
-        """Return a job. Given a key, only a job that this key submitted is found."""
+    def get(self, job_id: str) -> Job:
         with self.records.read() as connection:
-            return _job_from_row(_find(connection, job_id, key_id))
+            return _job_from_row(_find(connection, job_id))
 
     def latest(self, before: int | None, limit: int, **equal: str | None) -> Sequence[tuple[int, Job]]:
         """List jobs with their positions, newest first and without shards.
@@ -143,12 +142,12 @@ class JobQueue:
         with self.records.read() as connection:
             return [(row["position"], _job_from_row(row)) for row in connection.execute(query).mappings()]
 
-    def cancel(self, job_id: str, key_id: str | None = None) -> Job:
+    def cancel(self, job_id: str) -> Job:
         """Cancel a waiting job at once, or a running one when it next reports progress."""
         with self.records.write() as connection:
             # The parent first, as an ending shard does, or the two could deadlock.
             connection.execute(select(jobs.c.id).filter_by(id=job_id).with_for_update())
-            status = _find(connection, job_id, key_id)["status"]
+            status = _find(connection, job_id)["status"]
             if status in ("succeeded", "failed"):
                 raise Conflict(f"The job has already {status}, so there is nothing to cancel.")
             family = ((jobs.c.id == job_id) | (jobs.c.parent_id == job_id)) & jobs.c.status.in_(UNFINISHED)
@@ -158,8 +157,8 @@ class JobQueue:
         return self.get(job_id)
 
 
-def _find(connection: Connection, job_id: str, key_id: str | None) -> RowMapping:
+def _find(connection: Connection, job_id: str) -> RowMapping:
     row = connection.execute(select(jobs).where(jobs.c.id == job_id)).mappings().first()
-    if row is None or key_id not in (None, row["key_id"]):
-        raise NotFound(f"There is no job {job_id!r} that this key submitted.")
+    if row is None:
+        raise NotFound(f"There is no job {job_id!r}.")
     return row

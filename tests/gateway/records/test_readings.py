@@ -119,3 +119,20 @@ def test_files_have_the_rows_of_the_pages(gateway, each_platform, rows_of, step)
 def test_a_table_can_be_in_any_zone_that_a_meter_can():
     for zone in known_timezones():
         assert pl.Series([0]).cast(pl.Datetime("us", zone)).dt.year().item() in (1969, 1970)
+
+
+def test_a_customers_tenures_say_which_meter_replaced_which(each_platform, gateway):
+    for meter, start, days in [("old", "01-01", 10), ("new", "01-12", 10), ("shed", "01-01", 5), ("unread", None, 0)]:
+        site = "garden" if meter == "shed" else "house"
+        gateway.put(f"/v1/meters/{meter}", json={"timezone": "UTC", "customer_id": "c", "site_id": site})
+        if start:
+            store_readings(each_platform, meter, intervals(f"2025-{start}T00:00Z", [1] * 48 * days))
+    gateway.put("/v1/meters/new", json={"customer_id": "next", "customer_since": "2025-02-01T00:00Z"})
+    found = gateway.get("/v1/customers/c/tenures").json()["items"]
+    assert {each["meter_id"]: (each["until"], each["replaced_by"]) for each in found} == {
+        "new": ("2025-02-01T00:00:00Z", None),
+        "old": (None, "new"),
+        "shed": (None, None),
+        "unread": (None, None),
+    }
+    assert_problem(gateway.get("/v1/customers/nobody/tenures"), 404, "not_found")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from meterlens_shared.schemas.common import Problem, Schema, example
+from meterlens_shared.schemas.common import Problem, Schema, example, example_of
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -36,3 +36,14 @@ class Job(Schema):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+
+
+class ListedJob(Job):
+    model_config = example(**example_of(Job), key_id="key_3fa85f6457174562", key_name="CRM", dry_run=False)
+
+    key_id: str | None
+    """The key or the person that started it, or `schedule`."""
+    key_name: str | None
+    """That key's or person's name."""
+    dry_run: bool
+    """Whether it is an import that only reads its file."""

@@ -66,6 +66,8 @@ class ReadOptions(Schema):
     """The length of each interval."""
     apply_multiplier: bool | None = None
     """Whether values have yet to be multiplied by the file's multiplier column. For a register they have."""
+    field_columns: Columns = Field(default_factory=list)
+    """For records whose headers are not known: which column holds a field, as in `customer_id=Account`."""
     attribute_columns: Columns = Field(default_factory=list)
     """Columns of records to keep as attributes or answers, although they look like personal data."""
     opt_out_column: Text | None = None
@@ -100,6 +102,40 @@ class ImportRequest(ImportOptions):
     """The saved profile that gives the other options. A file with other columns than the profile's is refused."""
     file_name: Annotated[Text, Field(max_length=255)] | None = None
     """The name under which the import is listed."""
+    first_rows: bool = False
+    """In a dry run, sets the file's first rows aside for `POST /v1/imports/{id}/first-rows`, even if it is refused."""
+
+    @model_validator(mode="after")
+    def _check_first_rows(self) -> Self:
+        if self.first_rows and not self.dry_run:
+            raise ValueError("first_rows is for a dry run")
+        return self
+
+
+class FileColumn(Schema):
+    name: str
+    """Its header."""
+    option_value: str
+    """How an option names it: by its header, or by its position where the header repeats."""
+    cells: list[str]
+    """The first six, each cut at 80 characters."""
+
+
+class FirstRows(Schema):
+    """The top of a file's table, as the readers found it under any titles."""
+
+    model_config = example(
+        part=None, columns=[{"name": "kWh", "option_value": "kWh", "cells": ["0.21"]}], column_count=1, fields=[]
+    )
+
+    part: str | None = None
+    """The sheet, or the file in an archive: the first that has a table of the kind."""
+    columns: list[FileColumn] = Field(default_factory=list)
+    """The first 60. There are none for Green Button, NEM12, and a file in which no table is found."""
+    column_count: int = 0
+    """How many the table has."""
+    fields: list[str] = Field(default_factory=list)
+    """For records, the fields that `field_columns` can give a column."""
 
 
 class ColumnUse(Schema):

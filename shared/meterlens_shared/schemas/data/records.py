@@ -142,6 +142,22 @@ class MeterTenure(Schema):
     """Null for the last tenure."""
 
 
+class CustomerTenure(Schema):
+    model_config = example(
+        meter_id="m-17", timezone="Europe/London", since="2026-01-15T00:00:00Z", until=None, replaced_by=None
+    )
+
+    meter_id: str
+    timezone: str | None
+    """The meter's."""
+    since: datetime | None
+    """Null for a meter's first customer who was given no date."""
+    until: datetime | None
+    """Null until the meter is handed on."""
+    replaced_by: str | None
+    """The customer's meter that began to read as this one stopped. This one's silence since then is no gap."""
+
+
 class Reading(Schema):
     model_config = example(
         meter_id="m-17",

@@ -1,12 +1,19 @@
 """The fields of each kind of record, and the column names that stand for them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from meterlens_gateway.imports.readers.formats.grid import Grid
+from meterlens_gateway.imports.readers.refusals import NoData, OptionNeeded, listed, quoted
+from meterlens_gateway.imports.readers.tables.header import Header, TextRows
+from meterlens_gateway.imports.readers.tables.table import Table, find_table
 from meterlens_gateway.imports.readers.words import fold
+from meterlens_shared.errors import InvalidInput
 from meterlens_shared.schemas.data.imports import RecordKind
 
 CellType = Literal["id", "text", "number", "yes/no", "time"]
+MAX_HEADER_ROW = 50
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,10 @@ class RecordShape:
     optional: dict[str, CellType] = field(default_factory=dict)
     key: tuple[str, ...] = ("customer_id",)
     others: Literal["attribute", "answer", "ignored"] = "ignored"
+
+    @property
+    def types(self) -> dict[str, CellType]:
+        return self.required | self.optional
 
 
 CONTACT_FIELDS: dict[str, CellType] = dict.fromkeys(("name", "address", "phone", "email"), "text")
@@ -70,11 +81,58 @@ ALIASES = {
 }
 
 
-def find_fields(names: dict[str, str], shape: RecordShape) -> dict[str, str]:
-    """Map each field to the key of its column. A field's own name outranks an alias."""
+def find_record_table(grid: Grid, shape: RecordShape, field_columns: Sequence[str]) -> Table:
+    """Find the table under the first row that names the most required fields and chosen columns."""
+    chosen = set(map(fold, _chosen_columns(field_columns, shape).values()))
+
+    def score(row: list[str]) -> tuple[int, bool]:
+        names = {str(at): cell for at, cell in enumerate(row) if cell}
+        required = _known_fields(names, shape).keys() & shape.required
+        return len(required) + len(chosen.intersection(map(fold, names.values()))), bool(names)
+
+    def find_header(rows: TextRows) -> Header:
+        scores = [score(row) for row in rows[:MAX_HEADER_ROW]]
+        at = scores.index(max(scores))
+        if not scores[at][0]:
+            # No name is known, so the header is told from the titles above it by its width.
+            widths = [sum(map(bool, row)) for row in rows[:MAX_HEADER_ROW]]
+            at = next(at for at, width in enumerate(widths) if 2 * width > max(widths) or not max(widths))
+        return Header(at, at + 1)
+
+    return find_table(grid, find_header)
+
+
+def find_fields(table: Table, shape: RecordShape, field_columns: Sequence[str]) -> dict[str, str]:
+    """Map each field to the key of its column: the one that was chosen for it, or else one with a known name."""
+    chosen: dict[str, str] = {}
+    for name, column in _chosen_columns(field_columns, shape).items():
+        try:
+            chosen[name] = table.key_of(column, "field_columns")
+        except OptionNeeded as error:
+            choices = listed(table.choices(table.names))
+            raise NoData(f"`field_columns` names {quoted(column)}, which is not one of {choices}.") from error
+    others = {key: name for key, name in table.names.items() if key not in chosen.values()}
+    return _known_fields(others, shape) | chosen
+
+
+def _chosen_columns(field_columns: Sequence[str], shape: RecordShape) -> dict[str, str]:
+    """Split each `field=column`."""
+    chosen: dict[str, str] = {}
+    for choice in field_columns:
+        name, _, column = choice.partition("=")
+        if name not in shape.types or not column.strip():
+            raise InvalidInput(
+                f"`field_columns` takes a field, = and a column, not {quoted(choice)}. "
+                f"The fields are {listed(shape.types)}."
+            )
+        if chosen.setdefault(name, column) != column:
+            raise InvalidInput(f"`field_columns` gives {name!r} two columns. Keep one.")
+    return chosen
+
+
+def _known_fields(names: dict[str, str], shape: RecordShape) -> dict[str, str]:
+    """Find the fields whose columns have known names. A field's own name outranks an alias."""
     keys = {fold(name).replace(" ", ""): key for key, name in reversed(names.items())}
-    spellings = {
-        name: [name.replace("_", ""), *ALIASES.get(name, "").split()] for name in shape.required | shape.optional
-    }
+    spellings = {name: [name.replace("_", ""), *ALIASES.get(name, "").split()] for name in shape.types}
     found = {name: next((keys[each] for each in spelt if each in keys), None) for name, spelt in spellings.items()}
     return {name: key for name, key in found.items() if key is not None}

@@ -11,7 +11,13 @@ from meterlens_gateway.imports.readers.formats.grid import Grid
 from meterlens_gateway.imports.readers.journal import Journal, Progress, describe_line
 from meterlens_gateway.imports.readers.limits import MAX_RECORD_CELLS, MAX_TEXT_BYTES
 from meterlens_gateway.imports.readers.parts import Document, read_parts
-from meterlens_gateway.imports.readers.records.fields import CONTACT_FIELDS, SHAPES, CellType, find_fields
+from meterlens_gateway.imports.readers.records.fields import (
+    CONTACT_FIELDS,
+    SHAPES,
+    CellType,
+    find_fields,
+    find_record_table,
+)
 from meterlens_gateway.imports.readers.records.personal_columns import (
     PersonalColumns,
     contact_field,
@@ -25,9 +31,8 @@ from meterlens_gateway.imports.readers.tables.cells import (
     near_duplicate_warning,
     parse_yes_no,
 )
-from meterlens_gateway.imports.readers.tables.header import Header, TextRows
 from meterlens_gateway.imports.readers.tables.numbers import NUMBER_LIKE, NumberReader
-from meterlens_gateway.imports.readers.tables.table import REPEATED_HEADER, Table, find_table
+from meterlens_gateway.imports.readers.tables.table import REPEATED_HEADER, Table
 from meterlens_gateway.imports.readers.time.stamps import settle_day_first, utc_seconds
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.schemas.data.imports import ColumnUse, ReadOptions, Receipt, RecordKind, Remarks
@@ -90,30 +95,21 @@ class RecordFile:
         opening = f"The file has {count:,} faults." if count > 1 else "The file has a fault."
         raise InvalidInput(" ".join([opening, *each, *more, "Mend the file."]), faults=self._faults.model_dump())
 
-    def _header(self, rows: TextRows) -> Header:
-        """Find the first row that names the most required fields."""
-
-        def required_in(row: list[str]) -> int:
-            names = {str(at): cell for at, cell in enumerate(row) if cell}
-            return len(find_fields(names, self._shape).keys() & self._shape.required)
-
-        at = max(range(min(len(rows), 50)), key=lambda at: (required_in(rows[at]), any(rows[at]), -at))
-        return Header(at, at + 1)
-
     def _read_part(self, part: Grid | Document, progress: Progress) -> None:
         if isinstance(part, Document):
             raise NoData(
                 f"The file is no table of {self.receipt.kind}. Green Button and NEM12 are imported as readings."
             )
-        table = find_table(part, self._header)
-        fields = find_fields(table.names, self._shape)
+        table = find_record_table(part, self._shape, self._options.field_columns)
+        fields = find_fields(table, self._shape, self._options.field_columns)
         if missing := [name for name in self._shape.required if name not in fields]:
             raise NoData(
-                f"{self.receipt.kind.capitalize()} need {listed(missing)}. The file has {listed(table.names.values())}."
+                f"{self.receipt.kind.capitalize()} need {listed(missing)}. "
+                f"The file has {listed(table.names.values())}. Use `field_columns` to say which is which."
             )
         table = table.register_in(self.journal)
         frame = self._data_rows(table, progress)
-        types = self._shape.required | self._shape.optional
+        types = self._shape.types
         numbers = NumberReader(self._options.decimal, part.interpretation.separator)
         personal = self._personal_columns(table, frame, fields)
         columns = [frame["line"], *self._personal_fields(personal, frame, numbers)]
