@@ -65,5 +65,7 @@ def read_supplies(
             with platform.series.read() as connection:
                 found = read_many_meters(connection, meter_ids, channel, first_s, last_s)
         for supply in narrowed:
-            parts = [found.get(span.meter.id, Intervals.empty()).within(span.first_s, span.last_s) for span in supply]
-            yield Intervals.joined(parts).plausible()
+            parts = [
+                found[span.meter.id].within(span.first_s, span.last_s) for span in supply if span.meter.id in found
+            ]
+            yield (parts[0] if len(parts) == 1 else Intervals.joined([Intervals.empty(), *parts])).plausible()

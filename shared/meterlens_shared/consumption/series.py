@@ -33,8 +33,9 @@ class Steps:
     @classmethod
     def filled_to(cls, kw: np.ndarray, read_kwh: np.ndarray, coverage: np.ndarray, hours: np.ndarray) -> Self:
         """Make steps whose gaps bring their mean power to `kw`."""
-        is_complete = (coverage == 1) & np.isfinite(kw)
-        return cls(read_kwh, np.where(is_complete, 0, kw * hours - read_kwh), coverage, hours)
+        estimated_kwh = kw * hours - read_kwh
+        estimated_kwh[(coverage == 1) & np.isfinite(kw)] = 0
+        return cls(read_kwh, estimated_kwh, coverage, hours)
 
     @cached_property
     def kw(self) -> np.ndarray:
@@ -64,7 +65,7 @@ class LocalSeries:
     days: Steps
     export_left_out: bool = False
 
-    @property
+    @cached_property
     def end_s(self) -> int | None:
         """The end of the last hour or day that is known."""
         hour_ends = self.frame.edges["hour"][1:][np.isfinite(self.hours.kw)]
@@ -81,17 +82,15 @@ def local_series(readings: Intervals, frame: Frame) -> LocalSeries:
     by_day = resample(readings.no_longer_than(DAILY_S), frame.edges["day"])
     hour_kw = _mean_kw(by_hour, frame.hours_in("hour"), MIN_HOUR_COVERAGE)
     day_kw = _mean_kw(by_day, frame.hours_in("day"), MIN_DAY_COVERAGE)
-    # A gap at night and a gap at noon are not worth the same: each takes its clock hour's usual level.
-    usual = _means(hour_kw, frame.hour_clock, 24)[frame.hour_clock]
-    filled = _means(hour_kw - usual, frame.hour_day, frame.days) + _means(usual, frame.hour_day, frame.days)
-    filled = np.maximum(filled, np.minimum(day_kw, 0))
-    day_kw = np.where((by_day.coverage < 1) & np.isfinite(day_kw + filled), filled, day_kw)
+    if (has_gap := (by_day.coverage < 1) & np.isfinite(day_kw)).any():
+        filled_kw = np.maximum(_by_usual_hours(hour_kw, has_gap, frame), np.minimum(day_kw, 0))
+        day_kw = np.where(np.isfinite(filled_kw), filled_kw, day_kw)
     if len(readings) and 0 <= (last := frame.index("day", readings.end[-1])) < frame.days:
         day_kw[last] = np.nan  # still under way
     return LocalSeries(
         frame,
-        Steps.filled_to(hour_kw, np.nan_to_num(by_hour.kwh), by_hour.coverage, frame.hours_in("hour")),
-        Steps.filled_to(day_kw, np.nan_to_num(by_day.kwh), by_day.coverage, frame.hours_in("day")),
+        Steps.filled_to(hour_kw, _read_kwh(by_hour), by_hour.coverage, frame.hours_in("hour")),
+        Steps.filled_to(day_kw, _read_kwh(by_day), by_day.coverage, frame.hours_in("day")),
     )
 
 
@@ -168,6 +167,21 @@ def half_hour_grid(supplies: Sequence[tuple[Intervals, str]]) -> tuple[np.ndarra
     return total, first_day
 
 
+def _by_usual_hours(hour_kw: np.ndarray, is_wanted: np.ndarray, frame: Frame) -> np.ndarray:
+    """Estimate the mean power of the wanted days from the hours that they have. Other days get NaN.
+
+    A gap at night and a gap at noon are not worth the same: each takes its clock hour's usual level.
+    """
+    hours = np.flatnonzero(is_wanted[frame.hour_day])
+    day = frame.hour_day[hours]
+    usual_kw = _means(hour_kw, frame.hour_clock, 24)[frame.hour_clock[hours]]
+    return _means(hour_kw[hours] - usual_kw, day, frame.days) + _means(usual_kw, day, frame.days)
+
+
+def _read_kwh(binned: Binned) -> np.ndarray:
+    return np.where(binned.coverage > 0, binned.kwh, 0)
+
+
 def _mean_kw(binned: Binned, hours: np.ndarray, min_coverage: float) -> np.ndarray:
     return binned.kwh / np.where(binned.coverage >= min_coverage, binned.coverage * hours, np.nan)
 
@@ -175,8 +189,9 @@ def _mean_kw(binned: Binned, hours: np.ndarray, min_coverage: float) -> np.ndarr
 def _means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """Average each group's finite values, giving NaN for a group with none."""
     known = np.isfinite(values)
-    members = np.bincount(groups[known], minlength=count)
-    return np.bincount(groups[known], values[known], count) / np.where(members > 0, members, np.nan)
+    groups = groups[known]
+    members = np.bincount(groups, minlength=count)
+    return np.bincount(groups, values[known], count) / np.where(members > 0, members, np.nan)
 
 
 def without_gaps(supply: LocalSeries) -> tuple[np.ndarray, np.ndarray]:

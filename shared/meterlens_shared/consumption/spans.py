@@ -51,14 +51,13 @@ class Span:
     def of(cls, tenure: Tenure, version: str, stretches: Mapping[Channel, Sequence[Stretch]]) -> Self | None:
         """Make the span of a tenure, or None where it has no readings but stray ones."""
         tomorrow_s = to_seconds(now()) + DAY_S  # release 0.1 stored readings from the future
-        life = bounds_without_strays(
-            part for whole in stretches.values() for part in whole if part.start_s < tomorrow_s
-        )
+        parts = [part for whole in stretches.values() for part in whole if part.start_s < tomorrow_s]
+        life = bounds_without_strays(parts)
         if life is None:
             return None
         stretches = {channel: cut(whole, *life) for channel, whole in stretches.items()}
-        own = (part for whole in stretches.values() for part in cut(whole, tenure.since_s, tenure.until_s))
-        bounds = bounds_without_strays(own)
+        own = [part for whole in stretches.values() for part in cut(whole, tenure.since_s, tenure.until_s)]
+        bounds = life if own == parts else bounds_without_strays(own)
         return cls(tenure, *bounds, version, stretches) if bounds else None
 
     @property
@@ -70,6 +69,8 @@ class Span:
 
     def between(self, since_s: int, until_s: int) -> Self:
         """Narrow the span to a period. Outside it, the result is empty."""
+        if since_s <= self.first_s and self.last_s <= until_s:
+            return self
         first_s = max(self.first_s, since_s)
         return replace(self, first_s=first_s, last_s=max(min(self.last_s, until_s), first_s))
 

@@ -1,6 +1,6 @@
 """Time series as plain arrays. Times are whole seconds since 1970 UTC, in int64, and rise."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple, Self
 
@@ -23,15 +23,21 @@ class Quality(IntEnum):
 
 @dataclass(frozen=True)
 class Columns:
+    """Arrays of one length. A selection may share them, so nothing may write into them."""
+
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        return type(self)(*[getattr(self, name)[rows] for name in self.__dataclass_fields__])
+
+    def where(self, is_kept: np.ndarray) -> Self:
+        """Keep the marked rows, with no copy if that is all of them."""
+        return self if is_kept.all() else self[is_kept]
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__dataclass_fields__))
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,15 @@ class Intervals(Columns):
 
     def within(self, since_s: int, until_s: int) -> Self:
         """Keep the intervals that lie wholly in [since, until)."""
-        first = np.searchsorted(self.start, since_s)
-        return self[first : max(first, np.searchsorted(self.end, until_s, "right"))]
+        first = self.start.searchsorted(since_s)
+        return self[first : max(first, self.end.searchsorted(until_s, "right"))]
 
     def no_longer_than(self, step_s: int) -> Self:
-        return self[self.end - self.start <= step_s]
+        return self.where(self.end - self.start <= step_s)
 
     def plausible(self) -> Self:
         """Keep the intervals that a model may see."""
-        return self[self.quality != Quality.IMPLAUSIBLE]
+        return self.where(self.quality != Quality.IMPLAUSIBLE.value)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
 Step = Literal["hour", "day", "month"]
 
 QUARTER_HOUR_S = 900  # every offset in use today is a multiple of it
+_LONG_BIN = 8  # intervals
 _MAX_STEP_S = {"hour": 2 * HOUR_S, "day": 2 * DAY_S, "month": 32 * DAY_S}
 
 
@@ -72,20 +73,33 @@ class Binned:
 def resample(intervals: Intervals, edges: np.ndarray) -> Binned:
     """Sum kWh between edges given in UTC seconds. An interval that straddles an edge is shared out by time."""
     size = len(edges) - 1
-    bins, pieces = _cut_at(intervals, edges)
-    covered = np.bincount(bins, pieces.end - pieces.start, size)
-    kwh = np.bincount(bins, pieces.kwh, size)
-    quality = np.zeros(size, np.uint8)
-    flagged = np.flatnonzero(pieces.quality)
-    np.maximum.at(quality, bins[flagged], pieces.quality[flagged])
-    return Binned(np.where(covered > 0, kwh, np.nan), covered / np.diff(edges), quality)
+    binned = Binned(np.full(size, np.nan), np.zeros(size), np.zeros(size, np.uint8))
+    if not len(intervals):
+        return binned
+    first = max(edges.searchsorted(intervals.start[0], "right") - 1, 0)
+    end = min(edges.searchsorted(intervals.end[-1]), size)
+    if first >= end:
+        return binned
+    edges = edges[first : end + 1]
+    lengths = edges[1:] - edges[:-1]
+    bins, pieces = _cut_at(intervals, edges, lengths)
+    covered, kwh = _sum_by_bin([pieces.end - pieces.start, pieces.kwh], bins, len(lengths))
+    np.copyto(binned.kwh[first:end], kwh, where=covered > 0)
+    binned.coverage[first:end] = covered / lengths
+    if pieces.quality.any():
+        np.maximum.at(binned.quality, first + bins, pieces.quality)
+    return binned
 
 
-def _cut_at(intervals: Intervals, edges: np.ndarray) -> tuple[np.ndarray, Intervals]:
+def _cut_at(intervals: Intervals, edges: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, Intervals]:
     """Cut intervals into pieces that each lie in one bin, and return the bins and the pieces."""
-    size = len(edges) - 1
-    first = np.searchsorted(edges, intervals.start, "right") - 1
-    if len(first) and first.min() >= 0 and first.max() < size and (intervals.end <= edges[1:][first]).all():
+    size = len(lengths)
+    if (lengths == lengths[0]).all():
+        first = ((intervals.start - edges[0]) // lengths[0]).astype(int, copy=False)
+    else:
+        counts = np.diff(np.concatenate([[0], intervals.start.searchsorted(edges), [len(intervals)]]))
+        first = np.arange(-1, size + 1).repeat(counts)
+    if first[0] >= 0 and first[-1] < size and (intervals.end <= edges[1:][first]).all():
         return first, intervals  # the usual case, and much the quicker
     first = np.maximum(first, 0)
     counts = np.maximum(np.minimum(np.searchsorted(edges, intervals.end), size) - first, 0)
@@ -94,6 +108,17 @@ def _cut_at(intervals: Intervals, edges: np.ndarray) -> tuple[np.ndarray, Interv
     start = np.maximum(whole.start, edges[bins])
     end = np.minimum(whole.end, edges[bins + 1])
     return bins, Intervals(start, end, whole.kwh * ((end - start) / (whole.end - whole.start)), whole.quality)
+
+
+def _sum_by_bin(columns: list[np.ndarray], bins: np.ndarray, size: int) -> list[np.ndarray]:
+    """Add each column up by `bins`, which never fall. Counting is quicker for short bins, and slicing for long ones."""
+    if len(bins) < _LONG_BIN * size:
+        return [np.bincount(bins, values, size) for values in columns]
+    firsts = bins.searchsorted(np.arange(size + 1))
+    is_used = firsts[1:] > firsts[:-1]
+    sums = np.zeros((len(columns), size))
+    sums[:, is_used] = [np.add.reduceat(values, firsts[:-1][is_used]) for values in columns]
+    return list(sums)
 
 
 def day_grid(intervals: Intervals, timezone: str, slot_s: int = 1800) -> tuple[np.ndarray, np.ndarray]:

@@ -53,11 +53,14 @@ def join(stretches: Iterable[Stretch]) -> list[Stretch]:
 
 def cut(stretches: Iterable[Stretch], since_s: int, until_s: int) -> list[Stretch]:
     """Keep the parts that lie in [since, until)."""
-    return [
-        Stretch(max(start_s, since_s), min(end_s, until_s), max_step_s)
-        for start_s, end_s, max_step_s in stretches
-        if max(start_s, since_s) < min(end_s, until_s)
-    ]
+    kept = []
+    for stretch in stretches:
+        start_s, end_s, max_step_s = stretch
+        if since_s <= start_s < end_s <= until_s:
+            kept.append(stretch)
+        elif max(start_s, since_s) < min(end_s, until_s):
+            kept.append(Stretch(max(start_s, since_s), min(end_s, until_s), max_step_s))
+    return kept
 
 
 def subtract(stretches: Sequence[Stretch], holes: Sequence[Stretch]) -> list[Stretch]:

@@ -1,7 +1,7 @@
 """Interval readings, in the series database."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from meterlens_shared.store.series.stretches import delete_stretches, get_stretc
 from meterlens_shared.store.tables.series import readings, registers
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
+_ROWS_PER_FETCH = 500  # few enough to be decoded while they are still in the processor's cache
 
 _SERIES = (readings.c.meter_id == bindparam("meter")) & (readings.c.channel == bindparam("name"))
 _ROWS = select(readings.c.day, readings.c.bounds, readings.c.kwh, readings.c.quality)
@@ -41,26 +42,25 @@ _DELETE_DAY = delete(readings).where(_SERIES, readings.c.day == bindparam("numbe
 
 
 def _unpack(rows: Sequence[Sequence[Any]]) -> Intervals:
-    """Decode rows of day, bounds, kWh and quality, whose format `tables.series` gives."""
+    """Decode rows that begin with day, bounds, kWh and quality, whose format `tables.series` gives."""
     if not rows:
         return Intervals.empty()
-    days, bounds, kwh, quality = zip(*rows, strict=True)
-    sizes = [len(values) // 8 for values in kwh]
-    counts = np.array(sizes)
-    midnights = np.array(days, np.int64) * DAY_S
-    first_start, first_end = (
-        np.frombuffer(b"".join([pairs[:8] for pairs in bounds]), "<i4").reshape(-1, 2).T + midnights
-    )
-    step = first_end - first_start
-    length = np.repeat(step, counts)
-    start = np.repeat(first_start - (np.cumsum(counts) - counts) * step, counts) + np.arange(len(length)) * length
-    end = start + length
-    if uneven := [pairs for pairs in bounds if len(pairs) > 8]:
-        listed = np.repeat([len(pairs) > 8 for pairs in bounds], counts)
-        pairs = np.frombuffer(b"".join(uneven), "<i4").reshape(-1, 2).T
-        start[listed], end[listed] = pairs + np.repeat(midnights, counts)[listed]
-    flags = b"".join([own or bytes(size) for own, size in zip(quality, sizes, strict=True)])
-    return Intervals(start, end, np.frombuffer(b"".join(kwh), "<f8"), np.frombuffer(flags, np.uint8))
+    days, bounds, kwh, quality, *_ = zip(*rows, strict=True)
+    counts = np.fromiter(map(len, kwh), np.int64, len(rows)) // 8
+    pair_counts = np.fromiter(map(len, bounds), np.int64, len(rows)) // 8
+    midnights = np.fromiter(days, np.int64, len(rows)) * DAY_S
+    pairs = np.frombuffer(b"".join(bounds), "<i4").reshape(-1, 2).T + midnights.repeat(pair_counts)
+    # Each pair opens a run of intervals of one length: the whole day, or a single one where the day lists them all.
+    run_counts = (counts // pair_counts).repeat(pair_counts)
+    step = pairs[1] - pairs[0]
+    length = step.repeat(run_counts)
+    start = np.arange(len(length))
+    start *= length
+    start += (pairs[0] - (run_counts.cumsum() - run_counts) * step).repeat(run_counts)
+    flags = bytes(len(start))
+    if any(quality):
+        flags = b"".join([own or bytes(count) for own, count in zip(quality, counts.tolist(), strict=True)])
+    return Intervals(start, start + length, np.frombuffer(b"".join(kwh), "<f8"), np.frombuffer(flags, np.uint8))
 
 
 def _pack(meter_id: str, channel: Channel, intervals: Intervals) -> Iterator[tuple[Any, ...]]:
@@ -110,9 +110,9 @@ def read_many_meters(
 ) -> dict[str, Intervals]:
     """Read, in one query, each meter's intervals on the UTC days from that of `since_s` to that of `until_s`."""
     days = {"ids": meter_ids, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
-    rows = connection.execute(_DAYS_OF_METERS, days).all()
-    found = {meter_id: _unpack([row[:-1] for row in own]) for meter_id, own in groupby(rows, itemgetter(-1))}
-    return {meter_id: found.get(meter_id, Intervals.empty()) for meter_id in meter_ids}
+    rows = chain.from_iterable(connection.execute(_DAYS_OF_METERS, days).partitions(_ROWS_PER_FETCH))
+    found = {meter_id: _unpack(list(own)) for meter_id, own in groupby(rows, itemgetter(-1))}
+    return dict.fromkeys(meter_ids, Intervals.empty()) | found
 
 
 def read_last_day(connection: Connection, meter_id: str) -> Intervals:
