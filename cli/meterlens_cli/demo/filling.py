@@ -18,6 +18,7 @@ HISTORY_DAYS = 400  # over a year, so that a bill can be held against last year'
 NEW_EV_DAYS = 25  # so that one bill has a new EV to name
 HOMES_WITH_POWER = 3
 POWER_DAYS = 7
+FEEDER_RATINGS_KW = (38, 45, 60)  # one lies near its winter peak, so that a planner has a risk to look into
 JOULES_PER_KWH = 3.6e6
 
 
@@ -47,6 +48,8 @@ def fill(client: Client) -> Iterator[str]:
     since_s = until_s - HISTORY_DAYS * DAY_S
     _import(client, "customers", neighbourhood.customers(homes))
     _import(client, "meters", neighbourhood.meters(homes))
+    ratings = [{"value": f"synthetic-feeder-{at}", "rating_kw": kw} for at, kw in enumerate(FEEDER_RATINGS_KW, 1)]
+    client.call("PATCH", "/v1/load-forecast/groups/feeder", json={"items": ratings})
     _import(client, "labels", neighbourhood.survey(homes))
     client.call("POST", "/v1/recommender/starter-catalogue")
     offer_ids = [offer["id"] for offer in client.items("/v1/recommender/offers")]

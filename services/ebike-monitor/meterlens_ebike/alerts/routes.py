@@ -58,6 +58,9 @@ def list_alerts(
     in_queue: Annotated[bool | None, Query(description="Confirmed, and nobody has dealt with it yet.")] = None,
     acknowledged: Annotated[bool | None, Query(description="Whether someone has taken it in hand.")] = None,
     judged: Annotated[bool | None, Query(description="Whether it has a verdict.")] = None,
+    verdict: Annotated[bool | None, Query(description="True for e-bikes, and false for false alarms.")] = None,
+    confirmed: Annotated[bool | None, Query(description="Whether it ever reached the queue.")] = None,
+    in_building: Annotated[bool | None, Query(description="Whether its meter has a `building` attribute.")] = None,
     since: From = None,
     to: To = None,
     evidence: Annotated[bool, Query(description="False leaves it out, which is much quicker.")] = True,
@@ -65,7 +68,21 @@ def list_alerts(
     limit: Annotated[int, Query(ge=1, le=1000, description="Rows in a page, at most.")] = 100,
 ) -> Page[AlertDetail]:
     """List alerts, the latest onset first. `from` and `to` apply to the onset."""
-    wanted = AlertFilter(meter_id, customer_id, state, acknowledged, judged, since, to, address, building, in_queue)
+    wanted = AlertFilter(
+        meter_id,
+        customer_id,
+        state,
+        acknowledged,
+        judged,
+        since,
+        to,
+        address,
+        building,
+        in_queue,
+        confirmed,
+        verdict,
+        in_building,
+    )
     found = triage.list_alerts(platform, wanted, _position(cursor), limit + 1, evidence)
     items, next_cursor = paged(found, limit, lambda alert: _POSITION.dump_json((alert.onset, alert.id)).decode())
     return Page(items=items, next_cursor=next_cursor)

@@ -9,6 +9,7 @@ from meterlens_forecast.groups.overloads import Order, rank_groups
 from meterlens_forecast.groups.repository import GroupId
 from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Id, Page
+from meterlens_shared.schemas.data.records import Meter
 from meterlens_shared.schemas.forecast.groups import (
     ATTRIBUTE_PATTERN,
     MAX_RANKED_DAYS,
@@ -20,7 +21,16 @@ from meterlens_shared.schemas.forecast.groups import (
     PowerRatings,
 )
 from meterlens_shared.web.access import ReadsForecasts, UsesPlatform, WritesForecasts, needs
-from meterlens_shared.web.routing import ALSO_CSV, Cursor, Limit, api_router, csv_response, paged, text_cursor
+from meterlens_shared.web.routing import (
+    ALSO_CSV,
+    Cursor,
+    Limit,
+    api_router,
+    csv_response,
+    page_by_id,
+    paged,
+    text_cursor,
+)
 
 Attribute = Annotated[
     str,
@@ -45,6 +55,19 @@ def list_meter_groups(
     groups = service.list_groups(platform, attribute, text_cursor(cursor), limit + 1)
     items, next_cursor = paged(groups, limit, lambda group: group.value)
     return Page(items=items, next_cursor=next_cursor)
+
+
+@router.get("/groups/{attribute}/{value}/meters")
+def list_group_meters(
+    caller: ReadsBoth,
+    platform: UsesPlatform,
+    attribute: Attribute,
+    value: Id,
+    cursor: Cursor = None,
+    limit: Limit = 1000,
+) -> Page[Meter]:
+    """List the meters that a group counts, in order of id. Its own meter is not among them."""
+    return page_by_id(service.list_meters(platform, GroupId(attribute, value), text_cursor(cursor), limit + 1), limit)
 
 
 @router.patch("/groups/{attribute}")

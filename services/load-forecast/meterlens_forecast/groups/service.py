@@ -13,8 +13,10 @@ from meterlens_forecast.service.subjects import ForecastSubject, find_group, fin
 from meterlens_shared.errors import NotEnoughData, NotFound
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.keys import Caller
+from meterlens_shared.schemas.data.records import Meter
 from meterlens_shared.schemas.forecast.forecasts import ForecastQuery
 from meterlens_shared.schemas.forecast.groups import GroupBalance, GroupRating, MeterGroup, PowerRating, PowerRatings
+from meterlens_shared.store.records.meters import meter_from_row
 
 BALANCE_DAYS = 30
 MAX_GAP_SHARE = 0.005  # of a day's energy: losses are only a few percent of it
@@ -33,6 +35,11 @@ def list_groups(platform: Platform, attribute: str, after: str, limit: int) -> l
         )
         for value in sorted(value for value in members.keys() | ratings.keys() if value > after)[:limit]
     ]
+
+
+def list_meters(platform: Platform, group: GroupId, after: str, limit: int) -> list[Meter]:
+    rows = sorted((row for row in repository.read_group(platform, group) if row.id > after), key=lambda row: row.id)
+    return [meter_from_row(row._mapping) for row in rows[:limit]]
 
 
 def set_ratings(platform: Platform, attribute: str, ratings: PowerRatings) -> PowerRatings:

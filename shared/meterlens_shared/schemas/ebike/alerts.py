@@ -215,6 +215,9 @@ class AlertFilter:
     address: str | None = None
     building: str | None = None
     in_queue: bool | None = None
+    confirmed: bool | None = None
+    verdict: bool | None = None
+    in_building: bool | None = None
 
 
 class VerdictRequest(Schema):

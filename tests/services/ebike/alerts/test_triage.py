@@ -54,6 +54,11 @@ def test_filters(desk, client):
         ({"state": ["suspected", "confirmed"]}, [other, second]),
         ({"acknowledged": False}, [other]),
         ({"judged": True}, [first]),
+        ({"verdict": True}, [first]),
+        ({"verdict": False}, []),
+        ({"confirmed": True}, [other]),
+        ({"in_building": False}, [other, second, first]),
+        ({"in_building": True}, []),
         ({"from": "2026-05-04T21:01:00+02:00", "to": "2026-05-04T19:02:00Z"}, [second]),
     ]:
         assert [alert["id"] for alert in listed(client, "/alerts", **params)] == expected, params

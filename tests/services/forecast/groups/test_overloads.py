@@ -96,6 +96,11 @@ def test_a_transformer_s_own_meter_is_compared_with_its_customers_and_never_adde
     add_meter(platform, "own", own, attributes={"transformer": "T"})
     assert_problem(get(client, "/groups/transformer/T/balance"), 422, "not_enough_data", "own_meter_id")
     client.put(f"{URL}/groups/transformer/T/rating", json={"rating_kw": 65, "own_meter_id": "own"})
+    (group,) = ask(client, "/groups/transformer")["items"]
+    first = ask(client, "/groups/transformer/T/meters", limit=1)
+    rest = ask(client, "/groups/transformer/T/meters", cursor=first["next_cursor"])
+    counted = {meter["id"] for meter in first["items"] + rest["items"]}
+    assert (len(counted), group["own_meter_id"] in counted) == (group["meters"], False)
     balance = ask(client, "/groups/transformer/T/balance")
     assert (balance["days"], balance["unaccounted_pct"]) == (28, 10)
     for path in ("/groups/transformer/T", "/portfolio"):
@@ -104,7 +109,7 @@ def test_a_transformer_s_own_meter_is_compared_with_its_customers_and_never_adde
     assert (row["basis"], row["unaccounted_pct"], row["hours_above_rating"]) == ("own_meter", 10, (own.kwh > 65).sum())
 
     client.headers.update(as_caller("forecasts:read"))
-    for path in ("/groups/transformer/T/balance", "/groups/transformer"):
+    for path in ("/groups/transformer/T/balance", "/groups/transformer/T/meters", "/groups/transformer"):
         assert_problem(get(client, path), 403, "forbidden", "records:read")
     assert_problem(rate(client, T=1), 403, "forbidden", "forecasts:write")
 

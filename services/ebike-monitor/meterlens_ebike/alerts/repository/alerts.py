@@ -124,7 +124,14 @@ def filter_conditions(connection: Connection, wanted: AlertFilter) -> list[Colum
         conditions.append(func.lower(BUILDING) == func.lower(wanted.building))
     if wanted.in_queue is not None:
         conditions.append(IS_QUEUED if wanted.in_queue else ~IS_QUEUED)
-    for is_set, column in ((wanted.acknowledged, alerts.c.acknowledged_at), (wanted.judged, alerts.c.verdict)):
+    if wanted.verdict is not None:
+        conditions.append(alerts.c.verdict == wanted.verdict)
+    for is_set, column in (
+        (wanted.acknowledged, alerts.c.acknowledged_at),
+        (wanted.judged, alerts.c.verdict),
+        (wanted.confirmed, alerts.c.queued_at),
+        (wanted.in_building, BUILDING),
+    ):
         if is_set is not None:
             conditions.append(column.is_not(None) if is_set else column.is_(None))
     return conditions
