@@ -4,8 +4,18 @@ import os
 import subprocess
 import time
 
+from typer.main import get_command
+
 from benchmarks.interfaces.inputs import Size, readings_csv
+from meterlens_cli.main import app
 from tests.support.product import PROGRAM, Product
+
+UNTIMED = {"serve", "demo", "run", "migrate"}  # three never end, and `serve` does what the last does
+
+
+def _command_names() -> set[str]:
+    commands = get_command(app).commands
+    return {f"{name} {sub}".strip() for name, group in commands.items() for sub in getattr(group, "commands", [""])}
 
 
 def time_commands(product: Product, size: Size) -> dict[str, float]:
@@ -23,7 +33,19 @@ def time_commands(product: Product, size: Size) -> dict[str, float]:
 
     run("--help")
     run("import", "readings", "readings.csv")
+    import_id = product.call("GET", "/v1/imports")["items"][0]["id"]
+    run("imports list")
+    run("imports show", import_id)
+    run("profiles save", "bench", import_id)
+    run("profiles list")
+    run("profiles delete", "bench")
+    run("readings correct-timezone", f"file{size.batch}-0", "Asia/Tokyo", "--read-as", "UTC")
+    run("readings delete", f"file{size.batch}-0", "--from", "2020-01-01T00:00Z", "--to", "2100-01-01T00:00Z")
+    run("imports undo", import_id)
     run("train", "recommender")
+    feeder = product.call("GET", f"/v1/meters/{size.customer}")["attributes"]["feeder"]
+    product.call("PUT", f"/v1/load-forecast/groups/feeder/{feeder}/rating", json={"rating_kw": 100})
+    run("overloads", "feeder")
     run("forecast", size.customer)
     run("view", size.customer)
     product.call("PUT", f"/v1/meters/sender-{size.batch}", json={"timezone": "UTC"})
@@ -43,4 +65,6 @@ def time_commands(product: Product, size: Size) -> dict[str, float]:
     run("jobs cancel", product.call("POST", "/v1/ebike-monitor/train")["id"])
     run("backup", "backup.zip", "--data-dir", product.folder / "data")
     run("restore", "backup.zip", "--data-dir", "restored")
+    run("health", "http", "--port", product.port)
+    assert not (untimed := _command_names() - UNTIMED - timings.keys()), f"not timed: {untimed}"
     return timings

@@ -1,4 +1,4 @@
-"""`make bench`: every route, command and console page, on small and on large synthetic inputs."""
+"""`make bench`: every route, command, Python call and console page, on small and on large synthetic inputs."""
 
 import json
 import tempfile
@@ -8,6 +8,7 @@ from benchmarks.interfaces.commands import time_commands
 from benchmarks.interfaces.footprint import report_footprint
 from benchmarks.interfaces.inputs import LARGE, SMALL, grow
 from benchmarks.interfaces.pages import time_pages
+from benchmarks.interfaces.python_calls import time_python
 from benchmarks.interfaces.routes import Routes
 from benchmarks.interfaces.view import time_view
 from benchmarks.tables import print_header, print_row
@@ -30,6 +31,7 @@ def main() -> None:
     views = {}
     commands = {}
     pages = {}
+    calls = {}
     with (
         tempfile.TemporaryDirectory() as folder,
         Receiver() as receiver,
@@ -43,8 +45,10 @@ def main() -> None:
                 routes[f"{label}, {turn}"] = {name: times[position] for name, times in timings.items()}
             views[label] = time_view(demo, size.customer)
             commands[label] = time_commands(demo, size)
+            calls[label] = time_python(demo, size)
             pages[label] = time_pages(demo, size)
-    for title, columns in {"Route": routes, "View": views, "Command": commands, "Page": pages}.items():
+    tables = {"Route": routes, "View": views, "Command": commands, "Python": calls, "Page": pages}
+    for title, columns in tables.items():
         report(f"{title}, ms", columns)
 
 
