@@ -32,6 +32,8 @@ class Routes:
         self.timings: dict[str, tuple[float, float | None]] = {}
         self.ids: dict[str, Any] = {"customer_id": size.customer, "meter_id": size.customer, "service": "traits"}
         self.ids |= {"version": 1, "trait": "retired", "site_id": "synthetic-town", "attribute": "feeder"}
+        self.scratch_id = f"scratch-{size.batch}"  # an id is not used again after its erasure
+        self.scratch = {"customer_id": self.scratch_id, "meter_id": self.scratch_id, "trait": "big", "offer_id": "x"}
         self.ids["value"] = f"{size.customer.partition('-')[0]}-feeder-1"
 
     def call(self, name: str, ids: dict[str, Any] | None = None, **request: Any) -> Any:
@@ -64,15 +66,14 @@ class Routes:
 
     def _make_records(self) -> None:
         size = self.size
-        scratch = {"customer_id": "scratch", "meter_id": "scratch", "trait": "big", "offer_id": "x"}
-        self.scratch = scratch
+        scratch = self.scratch
         self.call("put_customer", scratch, json={"address": "1 Example Street"})
-        self.call("put_meter", scratch, json={"timezone": "UTC", "customer_id": "scratch"})
+        self.call("put_meter", scratch, json={"timezone": "UTC", "customer_id": self.scratch_id})
         self.call("put_offer", scratch, json={"name": "X", "category": "any"})
         self.call("put_trait_rule", scratch, json={"question": "floor_area_m2", "kind": "above_median"})
         self.call("put_closure_days", json={"days": ["2020-08-03"]})
         self.call("load_starter_catalogue")
-        rating = {"customer_id": "scratch", "offer_id": "x", "kind": "shown"}
+        rating = {"customer_id": self.scratch_id, "offer_id": "x", "kind": "shown"}
         self.call("add_feedback", json={"items": [rating] * size.batch})
         self.ids["key_id"] = self.call("create_key", json={"name": "bench", "scopes": ["records:read"]})["id"]
         self.ids["job_id"] = self.call("import_file", params={"kind": "readings"}, content=readings_csv(size))["id"]
@@ -102,7 +103,7 @@ class Routes:
         finished(self.product.http, self.call("cancel_job", {"job_id": waiting["id"]}))
 
     def _play_alerts(self) -> None:
-        meter = self.size.customer if self.size is not SMALL else "scratch"
+        meter = self.size.customer if self.size is not SMALL else self.scratch_id
         self.ids["webhook_id"] = self.call("create_webhook", json={"url": self.receiver_url})["id"]
         for window in plug_in_scene(time.time() - 900, duration_s=840):
             alerts = self.call("post_window", {"meter_id": meter}, **window_request(window))["alerts"]
@@ -137,8 +138,8 @@ class Routes:
         self.call("get_import_profile", {"name": "bench"})
         self.call("delete_import_profile", {"name": "bench"})
         self.call("undo_import")
-        rows = "meter_id,timestamp,kwh\nscratch,2025-01-01T00:00Z,1\nscratch,2025-01-01T01:00Z,2"
-        self.product.run_job("/v1/imports?kind=readings", content=rows)
+        rows = "timestamp,kwh\n2025-01-01T00:00Z,1\n2025-01-01T01:00Z,2"
+        self.product.run_job(f"/v1/imports?kind=readings&meter_id={self.scratch_id}", content=rows)
         dry_run = self.product.call("POST", "/v1/imports?kind=readings&dry_run=true&first_rows=true", content=rows)
         self.call("collect_first_rows", {"job_id": finished(self.product.http, dry_run)["id"]})
         self.call("correct_meter_timezone", self.scratch, json={"timezone": "Europe/Paris"})
@@ -151,7 +152,7 @@ class Routes:
     def _plan(self) -> None:
         self.ids |= {"name": "ev", "tariff_id": "bench", "since": "2021-01-01"}
         self.call("put_tariff", json={"name": "Bench", "currency": "GBP", "price_per_kwh": 0.3})
-        self.call("assign_tariff", json={"since": "2020-01-01", "customer_ids": ["scratch"]})
+        self.call("assign_tariff", json={"since": "2020-01-01", "customer_ids": [self.scratch_id]})
         self.call("put_customer_tariff", self.scratch, json={"tariff_id": "bench"})
         self.call("rate_groups", json={"items": [{"value": self.ids["value"], "rating_kw": 100}]})
         self.call("rate_group", json={"rating_kw": 100, "own_meter_id": "synthetic-002"})
