@@ -155,13 +155,17 @@ def half_hour_grid(supplies: Sequence[tuple[Intervals, str]]) -> tuple[np.ndarra
     """
     grids = [day_grid(readings, timezone) for readings, timezone in supplies if len(readings)]
     firsts = [int(dates[0].astype(int)) for dates, _ in grids]
+    for _, kwh in grids:
+        kwh[kwh < 0] = np.nan
+    if len(grids) == 1:
+        return grids[0][1], firsts[0]
     first_day = min(firsts, default=0)
     days = max((first + len(kwh) - first_day for first, (_, kwh) in zip(firsts, grids, strict=True)), default=0)
     total = np.zeros((days, 48))
     is_metered = np.zeros(days, bool)
     for first, (_, kwh) in zip(firsts, grids, strict=True):
         own = slice(first - first_day, first - first_day + len(kwh))
-        total[own] += np.where(kwh >= 0, kwh, np.nan)
+        total[own] += kwh
         is_metered[own] = True
     total[~is_metered] = np.nan
     return total, first_day

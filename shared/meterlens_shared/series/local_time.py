@@ -4,7 +4,8 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -129,18 +130,52 @@ def day_grid(intervals: Intervals, timezone: str, slot_s: int = 1800) -> tuple[n
     slots = DAY_S // slot_s
     if not len(intervals):
         return np.empty(0, "datetime64[D]"), np.empty((0, slots))
-    days = step_edges(int(intervals.start[0]), int(intervals.end[-1]), "day", timezone)
-    edges = np.arange(days[0], days[-1] + 1, slot_s)
-    binned = resample(intervals, edges)
-    local = edges[:-1] + utc_offsets(edges[:-1], timezone)
+    layout = _day_layout(int(intervals.start[0]), int(intervals.end[-1]), timezone, slot_s)
+    kwh = _whole_slots(intervals, layout.start_s, slot_s, layout.slots)
+    grid = np.full(len(layout.dates) * slots, np.nan)
+    filled = 0
+    for first, stop, cell in layout.runs:
+        run = kwh[first:stop]
+        repeated = run[: max(filled - cell, 0)]
+        before = grid[cell : cell + len(repeated)]
+        repeated[:] = (np.fmin(before, repeated) + np.fmax(before, repeated)) / 2  # the one, where the other is NaN
+        filled = cell + len(run)
+        grid[cell:filled] = run
+    return layout.dates.copy(), grid.reshape(-1, slots)
+
+
+class _DayLayout(NamedTuple):
+    """Where the even slots from `start_s` fall among the cells of dates × clock slots."""
+
+    dates: np.ndarray
+    start_s: int
+    slots: int
+    runs: list[tuple[int, int, int]]  # between changes of the clock: the first slot, the stop, and the first cell
+
+
+@lru_cache(maxsize=256)  # most of a fleet is read over the same days
+def _day_layout(start_s: int, end_s: int, timezone: str, slot_s: int) -> _DayLayout:
+    firsts, lasts = (step_edges(time_s, time_s + 1, "day", timezone) for time_s in (start_s, end_s - 1))
+    starts = np.arange(firsts[0], lasts[-1] + 1, slot_s)[:-1]
+    local = starts + utc_offsets(starts, timezone)
     first_day = local[0] // DAY_S
-    last_day = local[-1] // DAY_S
-    full = binned.coverage == 1
-    cells = (local[full] - first_day * DAY_S) // slot_s
-    size = (last_day - first_day + 1) * slots
-    counts = np.bincount(cells, minlength=size)
-    grid = np.bincount(cells, binned.kwh[full], size) / np.where(counts > 0, counts, np.nan)
-    return np.arange(first_day, last_day + 1).astype("datetime64[D]"), grid.reshape(-1, slots)
+    cells = (local - first_day * DAY_S) // slot_s
+    bounds = [0, *(np.flatnonzero(np.diff(cells) != 1) + 1).tolist(), len(cells)]
+    runs = [(first, stop, int(cells[first])) for first, stop in pairwise(bounds)]
+    dates = np.arange(first_day, local[-1] // DAY_S + 1).astype("datetime64[D]")
+    return _DayLayout(dates, int(starts[0]), len(starts), runs)
+
+
+def _whole_slots(intervals: Intervals, start_s: int, slot_s: int, slots: int) -> np.ndarray:
+    """Sum kWh in even slots from `start_s`, with NaN for those that are not fully covered."""
+    index = (intervals.start - start_s) // slot_s
+    begins = start_s + index * slot_s
+    if index[-1] < slots and (intervals.start == begins).all() and (intervals.end == begins + slot_s).all():
+        kwh = np.full(slots, np.nan)
+        kwh[index] = intervals.kwh
+        return kwh
+    binned = resample(intervals, start_s + slot_s * np.arange(slots + 1))
+    return np.where(binned.coverage == 1, binned.kwh, np.nan)
 
 
 def weekday_of(days: np.ndarray) -> np.ndarray:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from meterlens_shared.consumption.needs import TRAITS
 from meterlens_shared.consumption.repository import read_supplies
 from meterlens_shared.consumption.series import half_hour_grid
 from meterlens_shared.consumption.spans import Supply
 from meterlens_shared.platform import Platform
-from meterlens_traits.ml.features.blocks import cut_blocks
+from meterlens_shared.store.database import batches
+from meterlens_traits.ml.features.blocks import Blocks, cut_blocks
 from meterlens_traits.ml.features.encoding import Home
 from meterlens_traits.ml.features.feature_set import FeatureSet
 from meterlens_traits.repository.features import History, find_histories, save_histories
@@ -15,6 +18,7 @@ from meterlens_traits.repository.households import Household
 from meterlens_traits.service.readings import usable_supplies
 
 HOUSEHOLDS_PER_BATCH = 200
+HOUSEHOLDS_PER_ARRAY = 6  # enough to share numpy's cost per call, and few enough to stay in the processor's cache
 
 
 def load_histories(platform: Platform, feature_set: FeatureSet, households: Sequence[Household]) -> dict[str, History]:
@@ -32,9 +36,16 @@ def compute_histories(
 ) -> dict[str, History]:
     """Compute each customer's features from the readings of their supplies, which come with their time zones."""
     readings = read_supplies(platform, [supply for own in supplies.values() for supply, _ in own])
-    histories = {}
-    for customer_id, own in supplies.items():
+
+    def next_blocks(own: Sequence[tuple[Supply, str]]) -> Blocks:
         fine = [(next(readings).no_longer_than(TRAITS.max_step_s), timezone) for _, timezone in own]
-        blocks = cut_blocks(*half_hour_grid(fine))
-        histories[customer_id] = History(Home(feature_set.compute(blocks.kwh), blocks.last_day), blocks.days_used)
+        return cut_blocks(*half_hour_grid(fine))
+
+    histories = {}
+    for ids in batches(list(supplies), HOUSEHOLDS_PER_ARRAY):
+        homes = [next_blocks(supplies[id_]) for id_ in ids]
+        together = feature_set.compute(np.concatenate([home.kwh for home in homes]))
+        ends = np.cumsum([len(home.kwh) for home in homes])
+        for id_, home, features in zip(ids, homes, np.split(together, ends[:-1]), strict=True):
+            histories[id_] = History(Home(features, home.last_day), home.days_used)
     return histories

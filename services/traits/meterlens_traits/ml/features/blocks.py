@@ -11,7 +11,7 @@ MIN_COVERAGE = 0.5
 DEAD_SHARE = 0.9  # A meter that repeats one value this often says nothing about the home.
 _FIRST_MONDAY = 4  # 5 January 1970.
 # Where a gap is filled from, in days: the same weekday first, then the nearest day.
-_DONORS = (7, -7, 14, *(sign * days for days in range(1, 14) if days != 7 for sign in (1, -1)))
+_DONORS = np.array([7, -7, 14, *(sign * days for days in range(1, 14) if days != 7 for sign in (1, -1))])
 
 
 @dataclass(frozen=True)
@@ -29,37 +29,47 @@ def cut_blocks(kwh: np.ndarray, first_day: int) -> Blocks:
     `kwh` is days × 48 half-hours by the local clock, with NaN for gaps; `first_day` counts days from 1970.
     """
     # Rounding makes sums of 15-minute readings equal the same energy sent as 30 or 60.
-    padded = np.vstack([np.full((BLOCK_DAYS, SLOTS), np.nan), kwh.round(7)])
+    padded = np.full((BLOCK_DAYS + len(kwh), SLOTS), np.nan)
+    kwh.round(7, out=padded[BLOCK_DAYS:])
     first_day -= BLOCK_DAYS
-    read = ~np.isnan(padded)
-    days = np.flatnonzero(read.mean(axis=1) >= MIN_COVERAGE)
-    kept = []
+    slots_read = SLOTS - np.isnan(padded).sum(axis=1, dtype=np.int16)
+    days = np.flatnonzero(slots_read >= MIN_COVERAGE * SLOTS)
     last_days = []
-    slots_used = 0
-    while len(days):
-        stop = days[-1] + 1
-        start = stop - BLOCK_DAYS
-        days = days[days < start]
-        if _is_usable(padded[start:stop]):
-            kept.append(np.roll(_fill_gaps(padded[start:stop]), (first_day + start - _FIRST_MONDAY) % 7, axis=0))
-            last_days.append(first_day + stop - 1)
-            slots_used += read[start:stop].sum()
-    return Blocks(np.reshape(kept, (-1, BLOCK_DAYS, SLOTS)), np.array(last_days, np.int32), round(slots_used / SLOTS))
+    left = len(days)
+    while left:
+        last_days.append(int(days[left - 1]))
+        left = int(days.searchsorted(last_days[-1] - BLOCK_DAYS, "right"))
+    last = np.array(last_days, np.int32)
+    start = last[:, None] + 1 - BLOCK_DAYS
+    rows = start + (np.arange(BLOCK_DAYS) - (first_day + start - _FIRST_MONDAY) % 7) % BLOCK_DAYS
+    blocks = padded[rows]
+    read = slots_read[rows].sum(axis=1)
+
+    is_usable = ~_may_be_dead(blocks) & (read == BLOCK_DAYS * SLOTS)
+    for index in np.flatnonzero(~is_usable):
+        is_usable[index] = _is_usable(blocks[index])
+        if is_usable[index]:
+            _fill_gaps(blocks[index])
+    kept = blocks if is_usable.all() else blocks[is_usable]
+    return Blocks(kept, first_day + last[is_usable], round(read[is_usable].sum() / SLOTS))
+
+
+def _may_be_dead(blocks: np.ndarray) -> np.ndarray:
+    """Screen complete blocks cheaply. In a dead one, only the few other values can set its two fortnights apart."""
+    differs = blocks[:, : BLOCK_DAYS // 2] != blocks[:, BLOCK_DAYS // 2 :]
+    return differs.sum(axis=(1, 2), dtype=np.int16) <= (1 - DEAD_SHARE) * BLOCK_DAYS * SLOTS
 
 
 def _is_usable(block: np.ndarray) -> bool:
-    read = ~np.isnan(block)
-    if read.mean() < MIN_COVERAGE or not read.any(axis=0).all():
+    gaps = np.isnan(block)
+    values = np.sort(block[~gaps])
+    if len(values) < MIN_COVERAGE * block.size or gaps.all(axis=0).any():
         return False
-    return bool((block[read] == np.median(block[read])).mean() < DEAD_SHARE)
+    return bool(np.count_nonzero(values == values[len(values) // 2]) / len(values) < DEAD_SHARE)
 
 
-def _fill_gaps(block: np.ndarray) -> np.ndarray:
-    """Copy other days' real readings into gaps. A mean would make the home look steadier than it is."""
-    filled = block
-    for days in _DONORS:
-        gaps = np.isnan(filled)
-        if not gaps.any():
-            break
-        filled = np.where(gaps, np.roll(block, days, axis=0), filled)
-    return filled
+def _fill_gaps(block: np.ndarray) -> None:
+    """Copy other days' real readings into gaps, in place. A mean would make the home look steadier than it is."""
+    days, slots = np.divmod(np.flatnonzero(np.isnan(block)), SLOTS)
+    donors = block[(days[:, None] - _DONORS) % BLOCK_DAYS, slots[:, None]]
+    block[days, slots] = donors[np.arange(len(days)), np.isnan(donors).argmin(axis=1)]

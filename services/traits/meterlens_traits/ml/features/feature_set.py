@@ -44,7 +44,8 @@ class FeatureSet:
         """
         if not len(kwh):
             return np.empty((0, len(self.meanings)), np.float32)
-        features = np.column_stack([group.values for group in self.groups(kwh)]).astype(np.float32)
+        columns = [group.values.reshape(len(kwh), -1) for group in self.groups(kwh)]
+        features = np.concatenate(columns, axis=1, dtype=np.float32)
         return np.where(_is_hourly(kwh)[:, None] & self.half_hourly, np.float32("nan"), features)
 
     @cached_property
@@ -68,17 +69,21 @@ class FeatureSet:
 
 
 def _is_hourly(kwh: np.ndarray) -> np.ndarray:
-    repeats = kwh[:, :, 1:] == kwh[:, :, :-1]
-    on_the_hour = repeats[:, :, ::2].mean(axis=(1, 2))
-    at_half_past = repeats[:, :, 1::2].mean(axis=(1, 2))  # where the meter's hours begin in a zone such as India's
+    series = kwh.reshape(len(kwh), -1)
+    on_the_hour = _share(series[:, ::2] == series[:, 1::2])
+    at_half_past = _share(kwh[:, :, 1:-1:2] == kwh[:, :, 2::2])  # where hours begin in a zone such as India's
     return np.maximum(on_the_hour, at_half_past) > HOURLY_SHARE
+
+
+def _share(is_true: np.ndarray) -> np.ndarray:
+    return is_true.reshape(len(is_true), -1).sum(axis=1, dtype=np.uint16) / is_true[0].size
 
 
 def autocorrelations(series: np.ndarray, lags: tuple[int, ...]) -> np.ndarray:
     """Compute blocks × lags from blocks × time, with lags in steps. A constant series gives 0."""
     centred = series - series.mean(axis=1, keepdims=True)
-    products = [np.einsum("bt,bt->b", centred[:, lag:], centred[:, :-lag]) for lag in lags]
-    return np.column_stack(products) / (np.einsum("bt,bt->b", centred, centred)[:, None] + 1e-9)
+    products = np.array([np.vecdot(centred[:, lag:], centred[:, :-lag]) for lag in lags])
+    return (products / (np.vecdot(centred, centred) + 1e-9)).T
 
 
 def known_quantiles(features: np.ndarray, levels: np.ndarray) -> np.ndarray:
