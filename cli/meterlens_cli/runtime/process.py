@@ -9,7 +9,7 @@ from meterlens_shared.settings import Settings
 
 KEEP_ALIVE_S = 75  # over that of the gateway's connections, and of common load balancers
 GRACE_S = 5
-GC_THRESHOLD = 20_000  # more objects than the requests in hand hold, so that they end before a scan meets them
+GC_THRESHOLD = 20_000  # more objects than the work in hand holds, so that they end before a scan meets them
 
 
 def run_part(part: str, host: str, port: int) -> None:
@@ -18,6 +18,7 @@ def run_part(part: str, host: str, port: int) -> None:
         os.environ.setdefault(pool, "1")
     settings = Settings()
     configure_logs(part, settings.log_level)
+    gc.set_threshold(GC_THRESHOLD)
     if part == "worker":
         from meterlens_cli.runtime.worker import run_worker
 
@@ -32,7 +33,6 @@ def run_part(part: str, host: str, port: int) -> None:
     require_current_schema(platform.records, platform.series)
     app = find_app_factory(part)(platform)
     gc.freeze()  # what start-up built never needs scanning again, and scans are what stall a request
-    gc.set_threshold(GC_THRESHOLD)
     return uvicorn.run(
         app,
         host=host,

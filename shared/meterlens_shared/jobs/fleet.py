@@ -1,26 +1,27 @@
 """A fleet run: one service's answer for every customer, in shards, kept for export."""
 
 import time
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
+import orjson
 from pydantic_core import to_jsonable_python
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from meterlens_shared.clock import now
-from meterlens_shared.errors import MeterlensError, NoModel
+from meterlens_shared.errors import MeterlensError
 from meterlens_shared.failures import as_problem
 from meterlens_shared.fingerprints import fingerprint
+from meterlens_shared.jobs.isolation import isolate_errors, raise_if_shared
 from meterlens_shared.jobs.queue import new_job_row
 from meterlens_shared.jobs.runner import Handler, RunningJob, Shards, Stopped
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live, Model, Models
 from meterlens_shared.schemas.admin.jobs import Job
-from meterlens_shared.schemas.common import Problem
 from meterlens_shared.schemas.view import status_of
 from meterlens_shared.store.database import IDS_PER_QUERY, batches, upsert
 from meterlens_shared.store.tables.campaigns import campaign_members
@@ -32,21 +33,40 @@ SHARD = "fleet-shard"
 SAVE_EVERY_S = 2  # the most work that a killed worker loses
 RELEASE = version("meterlens")
 
+_ROWS_AS_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+_CONSENTS = select(customers.c.id, customers.c.opted_out).where(customers.c.id.in_(bindparam("ids"))).order_by("id")
+_TENURES = select(*tenures.c["customer_id", "meter_id", "since_s", "until_s"]).where(
+    tenures.c.customer_id.in_(bindparam("ids"))
+)
+_CAMPAIGNS = select(*campaign_members.c["customer_id", "campaign_id"]).where(
+    campaign_members.c.customer_id.in_(bindparam("ids"))
+)
+_RESULTS = select(*fleet_results.c["customer_id", "fingerprint", "status", "detail", "computed_at"]).where(
+    fleet_results.c.service == bindparam("name"), fleet_results.c.customer_id.in_(bindparam("ids"))
+)
+
 Rows = list[dict[str, Any]]
 
 
+class Versioned(Protocol):
+    @property
+    def version(self) -> str:
+        """Text that changes whenever the customer's data would change their rows. The run adds the model's identity."""
+
+
 Answer = TypeVar("Answer")
+Inputs = TypeVar("Inputs", bound=Versioned)
 
 
 @dataclass(frozen=True)
-class Fleet(Generic[Model]):
-    """A service's part in fleet runs. Each function takes customers' ids, and gives each an answer or an error."""
+class Fleet(Generic[Model, Inputs]):
+    """A service's part in fleet runs. Each function gives each of a batch of customers an answer or an error."""
 
     models: Models[Model]
-    # Cheap text that changes whenever a customer's data would change their rows. The run adds the model's identity.
-    fingerprints: Callable[[Platform, list[str]], Mapping[str, str | Exception]]
+    # What is cheap to read of each customer, by id. Those whose `version` is new are passed on to `rows`.
+    read: Callable[[Platform, list[str]], Mapping[str, Inputs | Exception]]
     # Flat rows with the same columns for every customer, and nothing that needs another service's scope.
-    rows: Callable[[Platform, Live[Model], list[str]], Mapping[str, Rows | Exception]]
+    rows: Callable[[Platform, Live[Model], dict[str, Inputs]], Mapping[str, Rows | Exception]]
     batch_size: int = 50
 
 
@@ -75,7 +95,7 @@ def submit_run(platform: Platform, service: str, key_id: str | None, *, force: b
     return submit_runs(platform, [service], key_id, force=force)[0]
 
 
-def fleet_jobs(fleet: Fleet[Any]) -> dict[str, Handler]:
+def fleet_jobs(fleet: Fleet[Any, Any]) -> dict[str, Handler]:
     """Make a service's handlers for the `fleet-run` job and its shards."""
     return {RUN: _plan_shards, SHARD: lambda job: _run_shard(job, fleet)}
 
@@ -92,7 +112,7 @@ def _plan_shards(job: RunningJob) -> Shards:
     return Shards(SHARD, [{"after": after, "last": last, "force": force} for after, last in ranges])
 
 
-def _run_shard(job: RunningJob, fleet: Fleet[Any]) -> dict[str, int]:
+def _run_shard(job: RunningJob, fleet: Fleet[Any, Any]) -> dict[str, int]:
     in_shard = (customers.c.id > job.params["after"]) & (customers.c.id <= job.params["last"])
     with job.platform.records.read() as connection:
         waiting = connection.scalars(select(customers.c.id).where(in_shard).order_by(customers.c.id)).all()
@@ -103,15 +123,13 @@ def _run_shard(job: RunningJob, fleet: Fleet[Any]) -> dict[str, int]:
     return {"customers": len(statuses), **Counter(statuses.values())}
 
 
-def _compute_and_save(job: RunningJob, fleet: Fleet[Any], waiting: Sequence[str], done: int) -> dict[str, str]:
+def _compute_and_save(job: RunningJob, fleet: Fleet[Any, Any], waiting: Sequence[str], done: int) -> dict[str, str]:
     """Compute results for about `SAVE_EVERY_S`, save them, and return the status of each customer who is done."""
     ids = waiting[:IDS_PER_QUERY]
     service = job.row["service"]
     with job.platform.records.read() as connection:
         before = _consents_and_tenures(connection, ids)
-        known = select(*fleet_results.c["customer_id", "fingerprint", "status", "detail", "computed_at"])
-        known = known.where(fleet_results.c.service == service, fleet_results.c.customer_id.in_(ids))
-        previous = {row.customer_id: row for row in connection.execute(known)}
+        previous = {row.customer_id: row for row in connection.execute(_RESULTS, {"name": service, "ids": ids}).all()}
 
     statuses = {customer_id: "deleted" for customer_id in ids if customer_id not in before}
     results = {}
@@ -136,7 +154,7 @@ def _compute_and_save(job: RunningJob, fleet: Fleet[Any], waiting: Sequence[str]
 
 
 def _outcomes(
-    job: RunningJob, fleet: Fleet[Any], ids: Sequence[str], previous: Mapping[str, Row[Any]]
+    job: RunningJob, fleet: Fleet[Any, Any], ids: Sequence[str], previous: Mapping[str, Row[Any]]
 ) -> Iterator[tuple[str, str, dict[str, Any] | None]]:
     """Yield each customer's id, status and new result. The result is None where the stored one still holds."""
     known = {customer_id: previous[customer_id] for customer_id in ids if customer_id in previous}
@@ -146,20 +164,25 @@ def _outcomes(
         ids = [customer_id for customer_id in ids if customer_id not in saved]
 
     live = fleet.models.live(job.platform)
-    inputs, problems = _run_isolated(partial(fleet.fingerprints, job.platform), list(ids))
+    inputs, errors = _split(isolate_errors(partial(fleet.read, job.platform), ids))
     changed = {}
-    for customer_id, text in inputs.items():
-        digest = fingerprint(RELEASE, live.identity, text)
+    for customer_id, own in inputs.items():
+        digest = fingerprint(RELEASE, live.identity, own.version)
         if customer_id in known and known[customer_id].fingerprint == digest and not job.params["force"]:
             yield customer_id, "unchanged", None
         else:
             changed[customer_id] = digest
 
-    answers, more_problems = _run_isolated(partial(fleet.rows, job.platform, live), list(changed))
+    def rows_as_json(some: list[str]) -> dict[str, orjson.Fragment | Exception]:
+        found = fleet.rows(job.platform, live, {id_: inputs[id_] for id_ in some})
+        return {id_: rows if isinstance(rows := found[id_], Exception) else _as_json(rows) for id_ in some}
+
+    answers, more_errors = _split(isolate_errors(rows_as_json, list(changed)))
     for customer_id, rows in answers.items():
-        result = {"status": "ok", "detail": None, "fingerprint": changed[customer_id], "rows": rows}
+        result: dict[str, Any] = {"status": "ok", "detail": None, "fingerprint": changed[customer_id], "rows": rows}
         yield customer_id, "ok", result | {"model": live.identity}
-    for customer_id, problem in (problems | more_problems).items():
+    for customer_id, error in (errors | more_errors).items():
+        problem = as_problem(error)
         status = status_of(problem.code, "failed")
         old = known.get(customer_id)
         is_same = old is not None and (old.status, old.detail) == (status, problem.detail)
@@ -167,40 +190,26 @@ def _outcomes(
         yield customer_id, status, None if is_same else result
 
 
-def _run_isolated(
-    step: Callable[[list[str]], Mapping[str, Any]], ids: list[str]
-) -> tuple[dict[str, Any], dict[str, Problem]]:
-    """Run a step for some customers, and return their answers, as JSON values, and their problems.
-
-    A batch that raises is tried again one by one, to find whose fault it was.
-    """
-    try:
-        found = step(ids) if ids else {}
-        errors = {id_: found[id_] for id_ in ids if isinstance(found[id_], Exception)}
-        answers = to_jsonable_python({id_: found[id_] for id_ in ids if id_ not in errors})
-    except Exception as error:
-        if len(ids) > 1:
-            answers, problems = zip(*(_run_isolated(step, [id_]) for id_ in ids), strict=True)
-            return dict(ChainMap(*answers)), dict(ChainMap(*problems))
-        answers = {}
-        errors = {ids[0]: error}
-    return answers, {id_: _customer_problem(error) for id_, error in errors.items()}
+def _as_json(rows: Rows) -> orjson.Fragment:
+    """Write rows as they are stored, so that one which cannot be fails its own customer and not the shard's save."""
+    return orjson.Fragment(orjson.dumps(rows, to_jsonable_python, _ROWS_AS_JSON))
 
 
-def _customer_problem(error: Exception) -> Problem:
-    """Describe one customer's error, or raise one that would be the same for all."""
-    problem = as_problem(error)
-    if problem.status == 503 or isinstance(error, NoModel):
-        raise error
-    return problem
+def _split(outcomes: Mapping[str, Answer | Exception]) -> tuple[dict[str, Answer], dict[str, Exception]]:
+    """Part answers from errors, and raise an error that is nobody's own."""
+    errors = {id_: one for id_, one in outcomes.items() if isinstance(one, Exception)}
+    for error in errors.values():
+        raise_if_shared(error)
+    return {id_: one for id_, one in outcomes.items() if not isinstance(one, Exception)}, errors
 
 
 def _consents_and_tenures(connection: Connection, customer_ids: Sequence[str]) -> dict[str, set[tuple[Any, ...]]]:
     """Read the consent, tenures and campaigns of the customers who exist. A write locks the first two to its end."""
-    consents = select(customers.c.id, customers.c.opted_out).where(customers.c.id.in_(customer_ids))
-    found = {row.id: {tuple(row)} for row in connection.execute(consents.order_by("id").with_for_update(read=True))}
-    for row in connection.execute(select(tenures).where(tenures.c.customer_id.in_(found)).with_for_update(read=True)):
-        found[row.customer_id].add((row.meter_id, row.since_s, row.until_s))
-    for row in connection.execute(select(campaign_members).where(campaign_members.c.customer_id.in_(found))):
-        found[row.customer_id].add((row.campaign_id,))
+    ids = {"ids": customer_ids}
+    consents = connection.execute(_CONSENTS.with_for_update(read=True), ids).all()
+    found: dict[str, set[tuple[Any, ...]]] = {row[0]: {tuple(row)} for row in consents}
+    for query in (_TENURES.with_for_update(read=True), _CAMPAIGNS):
+        for row in connection.execute(query, ids).all():
+            if row[0] in found:
+                found[row[0]].add(tuple(row))
     return found

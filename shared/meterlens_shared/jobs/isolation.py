@@ -10,18 +10,20 @@ from meterlens_shared.failures import as_problem, status_of
 Answer = TypeVar("Answer")
 
 
+def raise_if_shared(error: Exception) -> None:
+    """Raise an outage or a missing model, which is no customer's own error."""
+    if status_of(error) == HTTPStatus.SERVICE_UNAVAILABLE or isinstance(error, NoModel):
+        raise error
+
+
 def isolate_errors(
     compute: Callable[[list[str]], Mapping[str, Answer]], ids: Sequence[str]
 ) -> dict[str, Answer | Exception]:
-    """Compute a batch's answers by id. A batch that raises is halved until the error is one customer's outcome.
-
-    An outage or a missing model is nobody's own error, and is raised.
-    """
+    """Compute a batch's answers by id. A batch that raises is halved until the error is one customer's outcome."""
     try:
         return dict(compute(list(ids))) if ids else {}
     except Exception as error:
-        if status_of(error) == HTTPStatus.SERVICE_UNAVAILABLE or isinstance(error, NoModel):
-            raise
+        raise_if_shared(error)
         if len(ids) == 1:
             return {ids[0]: error}
     middle = len(ids) // 2

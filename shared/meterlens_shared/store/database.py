@@ -1,7 +1,8 @@
 """Connections to SQLite or PostgreSQL."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from sqlite3 import Connection as SqliteConnection
 from typing import Any, TypeVar
 
@@ -20,6 +21,10 @@ CHECKPOINT_WAIT_MS = 200  # writers, such as an alert, wait as long
 # No prepared statements: behind PgBouncer, the next transaction may run on a server that never saw them.
 POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "prepare_threshold": None}
 WRITER_LOCK = 0x736572696573  # any number that every Meterlens agrees on
+_INSERTS: dict[str, Callable[[Table], sqlite.Insert | postgresql.Insert]] = {
+    "sqlite": sqlite.insert,
+    "postgresql": postgresql.insert,
+}
 
 
 class Database:
@@ -108,20 +113,24 @@ def open_databases(settings: Settings) -> tuple[Database, Database]:
 
 def conflict_insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """Make an INSERT that can take an ON CONFLICT clause."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return _INSERTS[connection.dialect.name](table)
 
 
 def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows, or update the columns given where the primary key exists. All rows name the same columns."""
     if not rows:
         return
-    insert = conflict_insert(connection, table)
+    connection.execute(_upsert_statement(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+@lru_cache(maxsize=512)  # building one costs several times what running it does
+def _upsert_statement(dialect: str, table: Table, names: tuple[str, ...]) -> sqlite.Insert | postgresql.Insert:
+    insert = _INSERTS[dialect](table)
     key = table.primary_key.columns.keys()
-    changes = {name: insert.excluded[name] for name in rows[0] if name not in key}
-    statement = (
-        insert.on_conflict_do_update(index_elements=key, set_=changes) if changes else insert.on_conflict_do_nothing()
-    )
-    connection.execute(statement, rows)
+    changes = {name: insert.excluded[name] for name in names if name not in key}
+    if not changes:
+        return insert.on_conflict_do_nothing()
+    return insert.on_conflict_do_update(index_elements=key, set_=changes)
 
 
 def batches(items: Sequence[T], size: int = IDS_PER_QUERY) -> Iterator[Sequence[T]]:

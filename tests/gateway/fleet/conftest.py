@@ -1,5 +1,6 @@
 from dataclasses import dataclass, field
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,10 +27,10 @@ class Totals:
     computed: list = field(default_factory=list)
     before: dict = field(default_factory=dict)
 
-    def fingerprint(self, platform, customer_id):
+    def read(self, platform, customer_id):
         with platform.records.read() as records, platform.series.read() as series:
             held = customer_tenures(records, customer_id)
-            return repr([(tenure, get_extent(series, "readings", tenure.meter.id)) for tenure in held])
+            return SimpleNamespace(version=repr([(one, get_extent(series, "readings", one.meter.id)) for one in held]))
 
     def rows(self, platform, customer_id):
         self.computed.append(customer_id)
@@ -46,7 +47,7 @@ class Totals:
     def fleet(self):
         return Fleet(
             Models("traits", lambda *_: None, "auc", True),
-            lambda platform, ids: each_customer(ids, partial(self.fingerprint, platform)),
+            lambda platform, ids: each_customer(ids, partial(self.read, platform)),
             lambda platform, _, ids: each_customer(ids, partial(self.rows, platform)),
             batch_size=1,
         )

@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import func, select
@@ -187,17 +188,18 @@ def test_shards_are_forgotten_only_after_their_run(gateway, totals, run):
 
 def test_a_bad_meter_in_a_batch_costs_the_others_nothing(gateway, each_platform, totals):
     def rows(_platform, _live, ids):
-        batches.append(ids)
+        batches.append(list(ids))
         return {id_: NotEnoughData("Import more.") if id_ == "c5" else [{"kwh": 6 // (int(id_[1]) - 1)}] for id_ in ids}
 
     batches = []
-    handlers = fleet.fleet_jobs(fleet.Fleet(totals.fleet().models, lambda _, ids: dict.fromkeys(ids, "same"), rows))
+    same = SimpleNamespace(version="same")
+    handlers = fleet.fleet_jobs(fleet.Fleet(totals.fleet().models, lambda _, ids: dict.fromkeys(ids, same), rows))
     job_id = gateway.post("/v1/runs/traits").json()["id"]
     while job_runner.run_next_job(each_platform, lambda _, kind: handlers[kind]):
         pass
     assert each_platform.jobs.get(job_id).result == {"shards": 3, "customers": 7, "ok": 5, "failed": 1, "no_data": 1}
     assert results(gateway) == [("c0", -6), ("c2", 6), ("c3", 3), ("c4", 2), ("c6", 1)]
-    assert batches == [["c0", "c1", "c2"], ["c0"], ["c1"], ["c2"], ["c3", "c4", "c5"], ["c6"]]
+    assert batches == [["c0", "c1", "c2"], ["c0"], ["c1", "c2"], ["c1"], ["c2"], ["c3", "c4", "c5"], ["c6"]]
 
 
 def test_a_new_model_with_an_old_number_is_run_again(totals, run):

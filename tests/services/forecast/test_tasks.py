@@ -1,7 +1,6 @@
 import pytest
 from sqlalchemy import event
 
-from meterlens_forecast.models import MODELS
 from meterlens_forecast.tasks.fleet import FLEET
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.store.records.customers import upsert_customers
@@ -13,6 +12,7 @@ from tests.services.forecast.buildings import (
     ask,
     column,
 )
+from tests.support.fleet import fleet_rows, fleet_versions
 from tests.support.in_process import run_job
 
 
@@ -47,7 +47,7 @@ def test_a_fleet_run_gives_each_customer_their_own_forecast_or_error(platform, c
             add_meter(
                 platform, f"{customer_id}{number}", office.readings(), customer_id=customer_id, timezone=office.zone
             )
-    found = FLEET.rows(platform, MODELS.live(platform), [*offices, "nobody"])
+    found = fleet_rows(FLEET, platform, [*offices, "nobody"])
     assert {name for name, rows in found.items() if isinstance(rows, NotEnoughData)} == {"few", "nobody"}
     for customer_id in ("a", "two", "tokyo"):
         assert [row["kwh"] for row in found[customer_id]] == column(ask(client, f"/customers/{customer_id}")).tolist()
@@ -58,16 +58,14 @@ def test_a_fleet_run_s_queries_do_not_grow_with_its_customers(platform):
     ids = [f"c{number}" for number in range(10)]
     for customer_id in ids:
         add_meter(platform, customer_id, Office("2024-05-06").readings(), customer_id=customer_id, site_id="site")
-    live = MODELS.live(platform)
-    FLEET.rows(platform, live, ids)
+    fleet_rows(FLEET, platform, ids)
     queries = []
     for database in (platform.records, platform.series):
         event.listen(database.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
 
     def count_queries(customer_ids):
         queries.clear()
-        FLEET.fingerprints(platform, customer_ids)
-        FLEET.rows(platform, live, customer_ids)
+        fleet_rows(FLEET, platform, customer_ids)
         return len(queries)
 
     assert 0 < count_queries(ids[:2]) == count_queries(ids[2:])
@@ -84,5 +82,5 @@ def test_a_customer_s_fingerprint_changes_with_readings_weather_and_closures(pla
         lambda: client.put(f"{URL}/sites/site/closures", json={"days": ["2024-06-20"]}),
     ):
         change()
-        seen.append(FLEET.fingerprints(platform, ["c"])["c"])
+        seen.append(fleet_versions(FLEET, platform, ["c"])["c"])
     assert [seen.index(text) for text in seen] == [0, 0, 2, 3, 4]

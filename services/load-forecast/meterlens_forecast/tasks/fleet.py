@@ -10,7 +10,7 @@ from meterlens_forecast.service.forecasts import make_forecast
 from meterlens_forecast.service.inputs import add_up, build_inputs
 from meterlens_forecast.service.plans import InputPlan, plan_forecast
 from meterlens_forecast.service.readings import read_windows
-from meterlens_forecast.service.subjects import find_customers
+from meterlens_forecast.service.subjects import ForecastSubject, find_customers
 from meterlens_shared.jobs.fleet import Fleet, Rows, each_customer
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
@@ -23,12 +23,9 @@ Before = TypeVar("Before")
 After = TypeVar("After")
 
 
-def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str | Exception]:
-    return _then(find_customers(platform, customer_ids), lambda subject: subject.version)
-
-
-def _rows(platform: Platform, live: Live[PooledModel], customer_ids: list[str]) -> dict[str, Rows | Exception]:
-    subjects = find_customers(platform, customer_ids)
+def _rows(
+    platform: Platform, live: Live[PooledModel], subjects: dict[str, ForecastSubject]
+) -> dict[str, Rows | Exception]:
     plans = _then(subjects, lambda subject: plan_forecast(subject, QUERY))
     series = read_windows(platform, [plan.window for plan in _answers(plans).values()])
 
@@ -57,4 +54,4 @@ def _then(outcomes: Mapping[str, Before | Exception], step: Callable[[Before], A
     return errors | each_customer(answers, lambda customer_id: step(answers[customer_id]))
 
 
-FLEET = Fleet(MODELS, _fingerprints, _rows)
+FLEET = Fleet(MODELS, find_customers, _rows)

@@ -6,6 +6,7 @@ from meterlens_nilm import repository
 from meterlens_nilm.equipment.service import store_inferences
 from meterlens_nilm.ml.model import Model
 from meterlens_nilm.models import MODELS
+from meterlens_nilm.repository import Snapshot
 from meterlens_nilm.service.categories import open_profiles
 from meterlens_nilm.service.summaries import summary_from_profiles
 from meterlens_shared.jobs.fleet import Fleet, Rows
@@ -17,15 +18,14 @@ from meterlens_shared.schemas.nilm.appliances import AppliancesSummary
 _BATCH_SIZE = 20
 
 
-def _fingerprints(platform: Platform, customer_ids: list[str]) -> Mapping[str, str | Exception]:
+def _read(platform: Platform, customer_ids: list[str]) -> Mapping[str, Snapshot | Exception]:
     snapshots, refusals = repository.read_snapshots(platform, customer_ids)
-    return {id_: snapshot.version for id_, snapshot in snapshots.items()} | refusals
+    return {**snapshots, **refusals}
 
 
-def _rows(platform: Platform, live: Live[Model], customer_ids: list[str]) -> Mapping[str, Rows | Exception]:
-    snapshots, refusals = repository.read_snapshots(platform, customer_ids)
+def _rows(platform: Platform, live: Live[Model], snapshots: dict[str, Snapshot]) -> Mapping[str, Rows | Exception]:
     profiles = open_profiles(platform, snapshots, live.model.equipment)
-    rows: dict[str, Rows | Exception] = dict(refusals)
+    rows: dict[str, Rows | Exception] = {}
     for id_, snapshot in snapshots.items():
         found = summary_from_profiles(platform, snapshot, profiles[id_], live)
         rows[id_] = found if isinstance(found, Exception) else _summary_rows(found)
@@ -48,4 +48,4 @@ def _summary_rows(summary: AppliancesSummary) -> Rows:
     ]
 
 
-FLEET = Fleet(MODELS, _fingerprints, _rows, _BATCH_SIZE)
+FLEET = Fleet(MODELS, _read, _rows, _BATCH_SIZE)

@@ -1,6 +1,7 @@
 """The recommender's part in fleet runs."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from meterlens_recommender.ml.model import Version
 from meterlens_recommender.models import MODELS
@@ -22,7 +23,11 @@ from meterlens_shared.schemas.recommender.offers import OffersSummary
 QUERY = OfferQuery(limit=100, with_traits=False)
 
 
-def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str | Exception]:
+class _Inputs(NamedTuple):
+    version: str
+
+
+def _read(platform: Platform, customer_ids: list[str]) -> dict[str, _Inputs | Exception]:
     with platform.records.read() as connection:
         customers = profiled_customers(connection, customer_ids)
         offers = all_offers(connection)
@@ -34,14 +39,17 @@ def _fingerprints(platform: Platform, customer_ids: list[str]) -> dict[str, str 
     for customer_id, *fields in [*sorted(ratings), *sorted(events)]:
         feedback[customer_id].append(fields)
     return _opted_out(customer_ids) | {
-        one.id: fingerprint(
-            catalogue, sorted(allowed[one.id]), attributes_of(one), subjects[one.id].version, feedback[one.id]
+        one.id: _Inputs(
+            fingerprint(
+                catalogue, sorted(allowed[one.id]), attributes_of(one), subjects[one.id].version, feedback[one.id]
+            )
         )
         for one in customers
     }
 
 
-def _rows(platform: Platform, live: Live[Version], customer_ids: list[str]) -> dict[str, Rows | Exception]:
+def _rows(platform: Platform, live: Live[Version], inputs: dict[str, _Inputs]) -> dict[str, Rows | Exception]:
+    customer_ids = list(inputs)
     with platform.records.read() as connection:
         customers = profiled_customers(connection, customer_ids)
     summaries = recommend_many(platform, live, customers, QUERY)
@@ -70,4 +78,4 @@ def _flatten(summary: OffersSummary) -> Rows:
     ]
 
 
-FLEET = Fleet(MODELS, _fingerprints, _rows)
+FLEET = Fleet(MODELS, _read, _rows)

@@ -1,9 +1,12 @@
 """A household's traits: declared, inferred, or the base rate."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 from meterlens_shared.clock import to_time
 from meterlens_shared.errors import NotEnoughData
+from meterlens_shared.fingerprints import fingerprint
 from meterlens_shared.jobs.fleet import each_customer
 from meterlens_shared.ml.trait_rules import Answers, apply_rule
 from meterlens_shared.platform import Platform
@@ -25,30 +28,45 @@ UNLIKE_SURVEY = "This home is unlike those that answered the survey, so this lea
 UNUSABLE = "The readings say nothing of this home: the meter is dead or stuck, or too many are missing or negative."
 
 
+class HouseholdFacts(NamedTuple):
+    household: Household
+    answers: Answers
+
+    @property
+    def version(self) -> str:
+        return fingerprint(self.household.data_version, self.answers)
+
+
+def read_facts(platform: Platform, customer_ids: list[str]) -> dict[str, HouseholdFacts | Exception]:
+    """Read what each of a batch of customers' traits rest on, or the reason why they have none."""
+    with platform.records.read() as connection:
+        answers = answers_of(connection, customer_ids)
+    return {
+        id_: found if isinstance(found, Exception) else HouseholdFacts(found, answers[id_])
+        for id_, found in households_or_errors(platform, customer_ids).items()
+    }
+
+
 def get_summary(platform: Platform, customer_id: str) -> TraitsSummary:
     household = get_household(platform, customer_id)
     live = MODELS.live(platform)
     with platform.records.read() as connection:
         answers = answers_of(connection, [customer_id])[customer_id]
-    return _summarise(live, household, infer_household(platform, live, household), answers)
+    return _summarise(live, household, answers, infer_household(platform, live, household))
 
 
 def get_summaries(
-    platform: Platform, live: Live[TraitModel], customer_ids: list[str]
+    platform: Platform, live: Live[TraitModel], facts: Mapping[str, HouseholdFacts]
 ) -> dict[str, TraitsSummary | Exception]:
-    """Give each of a batch of customers their summary, or the reason why they have none."""
-    found = households_or_errors(platform, customer_ids)
-    households = {id_: one for id_, one in found.items() if isinstance(one, Household)}
-    outcomes = infer_households(platform, live, list(households.values()))
+    """Give each of a batch of households their summary, or the reason why they have none."""
+    outcomes = infer_households(platform, live, [own.household for own in facts.values()])
     inferences = {id_: one for id_, one in outcomes.items() if isinstance(one, Inference)}
-    errors = {id_: one for id_, one in [*found.items(), *outcomes.items()] if isinstance(one, Exception)}
-    with platform.records.read() as connection:
-        answers = answers_of(connection, list(inferences))
-    summaries = each_customer(inferences, lambda id_: _summarise(live, households[id_], inferences[id_], answers[id_]))
+    errors = {id_: one for id_, one in outcomes.items() if isinstance(one, Exception)}
+    summaries = each_customer(inferences, lambda id_: _summarise(live, *facts[id_], inferences[id_]))
     return {**errors, **summaries}
 
 
-def _summarise(live: Live[TraitModel], household: Household, inference: Inference, answers: Answers) -> TraitsSummary:
+def _summarise(live: Live[TraitModel], household: Household, answers: Answers, inference: Inference) -> TraitsSummary:
     shortfall = readings.shortfall(household.subject)
     traits = [_customer_trait(trait, inference, answers, shortfall) for trait in live.model.traits]
     if shortfall and all(trait.source != "declared" for trait in traits):

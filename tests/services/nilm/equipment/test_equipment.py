@@ -5,7 +5,6 @@ import pytest
 from sqlalchemy import select
 
 from meterlens_nilm.equipment import repository
-from meterlens_nilm.models import MODELS
 from meterlens_nilm.tasks.fleet import FLEET
 from meterlens_shared.schemas.nilm.equipment import EquipmentRecord, equipment_records
 from meterlens_shared.store.records.equipment import known_equipment
@@ -24,6 +23,7 @@ from tests.services.nilm.household import (
     with_kwh,
 )
 from tests.services.nilm.replies import ask, every_item, total
+from tests.support.fleet import fleet_rows
 from tests.support.in_process import assert_problem, run_job
 
 READINGS, WEATHER, _ = hourly_home(120)
@@ -42,7 +42,7 @@ def add_home(platform, customer_id, extra_kwh=0, readings=FOUR_WEEKS, **attribut
 
 
 def run_fleet(platform, *customer_ids):
-    FLEET.rows(platform, MODELS.live(platform), list(customer_ids))
+    fleet_rows(FLEET, platform, list(customer_ids))
 
 
 def stored(platform):

@@ -13,6 +13,7 @@ from tests.services.nilm.household import (
     hourly_home,
     household,
 )
+from tests.support.fleet import fleet_rows, fleet_versions
 
 READINGS, WEATHER, _ = hourly_home(90, 0.1)
 
@@ -43,7 +44,7 @@ def test_each_customer_of_a_shard_gets_their_own_summary_or_reason(each_platform
         "nobody": "not_found",
     }
 
-    found = FLEET.rows(each_platform, MODELS.live(each_platform), [*codes, *answered])
+    found = fleet_rows(FLEET, each_platform, [*codes, *answered])
     assert {id_: found[id_].code for id_ in codes} == codes
     assert list(found["fine"][0]) == ["basis", "start", "end", "name", "kwh", "share", "reliability"]
     assert (found["fine"][0]["reliability"], found["c0"][1]["name"]) == ("good", "heating")
@@ -54,15 +55,14 @@ def test_each_customer_of_a_shard_gets_their_own_summary_or_reason(each_platform
 
 def test_a_shard_of_readings_takes_no_more_queries_than_one_customer(platform):
     ids = add_homes(platform, 12)
-    live = MODELS.live(platform)
+    MODELS.live(platform)
     queries = []
     for database in (platform.records, platform.series):
         event.listen(database.engine, "before_cursor_execute", lambda *_: queries.append(1))
 
     def count(customer_ids):
         queries.clear()
-        FLEET.fingerprints(platform, customer_ids)
-        assert all(len(rows) >= 5 for rows in FLEET.rows(platform, live, customer_ids).values())
+        assert all(len(rows) >= 5 for rows in fleet_rows(FLEET, platform, customer_ids).values())
         return len(queries)
 
     assert count(ids) == count(ids[:1]) <= 22
@@ -81,7 +81,7 @@ def test_a_shard_of_readings_takes_no_more_queries_than_one_customer(platform):
 def test_a_fingerprint_follows_its_own_customers_data(platform, change):
     ids = add_homes(platform, 2)
     add_meter(platform, "m0", "c0", site_id="own")
-    before = FLEET.fingerprints(platform, ids)
+    before = fleet_versions(FLEET, platform, ids)
     change(platform)
-    after = FLEET.fingerprints(platform, ids)
+    after = fleet_versions(FLEET, platform, ids)
     assert [before[id_] == after[id_] for id_ in ids] == [False, True]
