@@ -146,7 +146,7 @@ class WeatherResponse:
             # Sunshine goes with warmth, so behind panels only the dark hours show what the temperature does.
             has_panels = self._is_sunny[days].sum() >= _MIN_SUNNY_DAYS
             kwh = self._dark_kwh[days] if has_panels else 24 * self.series.days.kw[days]
-            self._curves[month] = fit_curve(self.series.frame.first_day + days.start, kwh, self.temp_c[days])
+            self._curves[month] = fit_curve(self.series.frame.first_day + days.start, kwh, self._metered_c[days])
         return self._curves[month]
 
     def _within_use(self, kwh: np.ndarray, days: slice) -> Thermal:
