@@ -19,6 +19,9 @@ _CAUSES: dict[CauseName, tuple[str, str]] = {
     "missing_readings": ("readings that were missing then", "readings that are missing now"),
     "rest": ("more everyday use", "less everyday use"),
 }
+_SYMBOLS = {"GBP": "£", "EUR": "€", "CNY": "¥", "JPY": "¥", "INR": "₹", "KRW": "₩"} | dict.fromkeys(
+    ("USD", "CAD", "AUD", "NZD", "SGD", "HKD"), "$"
+)
 _SAME_SHARE = 0.03  # of the earlier period's energy: a change within it is none, and so is a cause
 _MIN_SECOND_SHARE = 0.4  # of the main cause, for another to be named
 _MIN_PRICE_SHARE = 0.02  # of the earlier cost, for a change of price to be named
@@ -30,6 +33,12 @@ def date_in_words(time: datetime, with_year: bool = True) -> str:
 
 def kwh_in_words(kwh: float) -> str:
     return f"{abs(kwh):,.0f} kWh" if abs(kwh) >= 10 else f"{round(abs(kwh), 1):g} kWh"
+
+
+def money_in_words(amount: float, currency: str) -> str:
+    """Write an estimate as it would be said: with the currency's symbol, and in whole units from 10 up."""
+    number = f"{abs(amount):,.{0 if abs(amount) >= 10 else 2}f}"
+    return _SYMBOLS[currency] + number if currency in _SYMBOLS else f"{number} {currency}"
 
 
 def days_in_words(days: float) -> str:
@@ -49,7 +58,7 @@ def describe_period(bill: BillPeriod, days_with_gaps: float, until: datetime) ->
     elif bill.export_kwh:
         what = f"you took {kwh_in_words(bill.import_kwh)} from the grid and sent back {kwh_in_words(bill.export_kwh)}"
     if cost := bill.cost:
-        amount = f"about {abs(cost.total):,.2f} {cost.currency}"
+        amount = f"about {money_in_words(cost.total, cost.currency)}"
         what += f", which comes to {amount}" if cost.total >= 0 else f", which leaves {amount} in your favour"
     if bill.estimated_kwh >= max(1, 0.01 * bill.import_kwh):
         what += (
@@ -73,8 +82,8 @@ def describe_change(change: Change, now: BillPeriod, before: BillPeriod, then: s
         sentence += _reasons(change, causes)
     price = sum(cause.cost or 0 for cause in change.causes if cause.name == "price")
     if before.cost and abs(price) > _MIN_PRICE_SHARE * abs(before.cost.total):
-        sentence += f"; a change of price {'added' if price > 0 else 'saved'} about {abs(price):,.2f}"
-        sentence += f" {before.cost.currency}"
+        sentence += f"; a change of price {'added' if price > 0 else 'saved'} about "
+        sentence += money_in_words(price, before.cost.currency)
     return f"{sentence}."
 
 

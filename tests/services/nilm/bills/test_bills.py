@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meterlens_nilm.bills.sentences import money_in_words
 from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
 from tests.services.nilm.accounts import TODAY, TODAY_S, add_heated_home, add_home, day, homely_kw, put_tariff, steady
 from tests.services.nilm.household import add_meter, change_customer
@@ -193,7 +194,14 @@ def test_a_bill_across_a_clock_change_and_a_change_of_price(platform, client):
     # Before: 72 × 0.3 + 3 × 0.4. At those prices this bill would be 71 × 0.3 + 1.2 = 22.5.
     assert (reply["previous"]["start"], reply["previous"]["cost"]["total"]) == ("2025-03-26T00:00:00Z", 22.8)
     assert causes(reply, "cost")["price"] == 1
-    assert "a change of price added about 1.00 GBP" in reply["summary"]
+    assert "a change of price added about £1.00" in reply["summary"]
+
+
+@pytest.mark.parametrize(
+    ("amount", "currency", "words"), [(-1234.56, "GBP", "£1,235"), (0.4, "USD", "$0.40"), (12, "CHF", "12 CHF")]
+)
+def test_money_is_written_as_it_is_said(amount, currency, words):
+    assert money_in_words(amount, currency) == words
 
 
 def test_a_dearer_season_is_a_change_of_price(platform, client):
