@@ -129,7 +129,7 @@ def read_supply_data(platform: Platform, supplies: Sequence[tuple[Snapshot, Supp
 
     Each site is read once.
     """
-    site_ids = [_site_with_weather(snapshot, supply) for snapshot, supply in supplies]
+    site_ids = [site_with_weather(snapshot, supply) for snapshot, supply in supplies]
     periods = [(supply[0].first_s - 3 * DAY_S, supply[-1].last_s + DAY_S) for _, supply in supplies]
     bounds_by_site: dict[str | None, list[int]] = defaultdict(list)
     for site_id, period in zip(site_ids, periods, strict=True):
@@ -146,10 +146,10 @@ def read_supply_data(platform: Platform, supplies: Sequence[tuple[Snapshot, Supp
         temperatures = weather[site_id] if site_id else Samples.empty()
         temperatures = temperatures[slice(*temperatures.time.searchsorted(period))]
         imported = all_imported.no_longer_than(HOURLY_S)
-        yield SupplyData(imported, exported, temperatures, *_place_of(supply)) if len(imported) else None
+        yield SupplyData(imported, exported, temperatures, *place_of(supply)) if len(imported) else None
 
 
-def _place_of(supply: Supply) -> tuple[str, Location]:
+def place_of(supply: Supply) -> tuple[str, Location]:
     """Return the time zone and the location of the latest meter that has them."""
     meters = [span.meter for span in reversed(supply)]
     timezone = next((meter.timezone for meter in meters if meter.timezone), "UTC")
@@ -159,7 +159,7 @@ def _place_of(supply: Supply) -> tuple[str, Location]:
     return timezone, zone_location(timezone)
 
 
-def _site_with_weather(snapshot: Snapshot, supply: Supply) -> str | None:
+def site_with_weather(snapshot: Snapshot, supply: Supply) -> str | None:
     site_ids = (span.meter.site_id for span in reversed(supply))
     return next((site_id for site_id in site_ids if site_id in snapshot.weather_versions), None)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from meterlens_nilm.bills.meters import MeteredSupply
+from meterlens_nilm.ml.equipment.supply import overlapping
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.periods import Period
 from meterlens_shared.pricing import Prices, Schedule, Slots, schedule_prices, slots_of, tariff_indexes
@@ -124,8 +125,8 @@ def _supply_rows(supply: MeteredSupply, edges: np.ndarray) -> list[np.ndarray]:
     """Return one supply's row of each of a ledger's arrays."""
     seconds = np.diff(edges)
     in_service = np.diff(np.clip(edges, *supply.in_service)) / seconds
-    imported = resample(supply.imported, edges)
-    exported = resample(supply.exported, edges)
+    imported = resample(overlapping(supply.imported, edges[0], edges[-1]), edges)
+    exported = resample(overlapping(supply.exported, edges[0], edges[-1]), edges)
     read = imported.coverage if supply.has_import else exported.coverage
     estimated_kwh = np.zeros(len(seconds))
     estimated_export_kwh = np.zeros(len(seconds))

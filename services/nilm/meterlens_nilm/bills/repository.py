@@ -6,8 +6,8 @@ import numpy as np
 
 from meterlens_nilm.bills.ledger import Account
 from meterlens_nilm.bills.meters import MeteredSupply, service_period
-from meterlens_nilm.repository import Snapshot, snapshot_of
-from meterlens_shared.consumption.frame import frame_of
+from meterlens_nilm.repository import Snapshot, site_with_weather, snapshot_of
+from meterlens_shared.consumption.frame import Frame, frame_of
 from meterlens_shared.consumption.periods import Period, subject_timezone
 from meterlens_shared.consumption.repository import customer_subjects, read_supplies
 from meterlens_shared.consumption.spans import Subject, Supply
@@ -72,19 +72,27 @@ def read_account(platform: Platform, billed: Billed, covering: Period, today_s: 
     frame = frame_of(since_s, until_s, billed.timezone)
     supplies = billed.subject.supplies
 
-    def site_of(supply: Supply) -> str | None:
-        site_ids = (span.meter.site_id for span in reversed(supply))
-        return next((site_id for site_id in site_ids if site_id in billed.snapshot.weather_versions), None)
-
-    temp_c: dict[str | None, np.ndarray] = {None: np.full(frame.days, np.nan)}
-    with platform.series.read() as connection:
-        for site_id in filter(None, set(map(site_of, supplies))):
-            observed = read_observed_weather(connection, site_id, *frame.edges["day"][[0, -1]].tolist())
-            temp_c[site_id] = daily_temperature(observed, frame)
     imported = read_supplies(platform, supplies, "import", since_s, until_s)
     exported = read_supplies(platform, supplies, "export", since_s, until_s)
+    temperatures = (_daily_temperature(platform, billed.snapshot, supply, frame) for supply in supplies)
     metered = [
-        MeteredSupply(supply, service_period(supply, latest_s, today_s), taken, given, frame, temp_c[site_of(supply)])
-        for supply, taken, given in zip(supplies, imported, exported, strict=True)
+        MeteredSupply(supply, service_period(supply, latest_s, today_s), taken, given, frame, temp_c)
+        for supply, taken, given, temp_c in zip(supplies, imported, exported, temperatures, strict=True)
     ]
     return Account(frame, metered, billed.schedule)
+
+
+def _daily_temperature(platform: Platform, snapshot: Snapshot, supply: Supply, frame: Frame) -> np.ndarray:
+    """Read each day's mean temperature at a supply's site, or NaN. Its neighbours share the cached result."""
+    site_id = site_with_weather(snapshot, supply)
+    if site_id is None:
+        return np.full(frame.days, np.nan)
+    bounds = frame.edges["day"][[0, -1]].tolist()
+
+    def read() -> np.ndarray:
+        with platform.series.read() as connection:
+            return daily_temperature(read_observed_weather(connection, site_id, *bounds), frame)
+
+    return platform.cache.get(
+        ("bill-weather", site_id, snapshot.weather_versions[site_id], frame.timezone, bounds), read
+    )

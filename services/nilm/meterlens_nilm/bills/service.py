@@ -16,17 +16,24 @@ from meterlens_nilm.bills.causes import (
     rounded_charges,
     rounded_cost,
 )
-from meterlens_nilm.bills.ledger import Ledger, make_ledger
+from meterlens_nilm.bills.ledger import Account, Ledger, make_ledger
 from meterlens_nilm.bills.periods import BillPeriods, BillQuery, choose_periods
+from meterlens_nilm.bills.profiles import account_profiles
 from meterlens_nilm.bills.projection import MAX_DAYS_AHEAD, RECENT_DAYS, project
 from meterlens_nilm.bills.repository import Billed
 from meterlens_nilm.bills.sentences import date_in_words, days_in_words, describe_change, describe_period
-from meterlens_nilm.service.categories import category_kwh, equipment_identity
-from meterlens_shared.clock import now, to_seconds, to_time
-from meterlens_shared.consumption.periods import Period
+from meterlens_nilm.ml.categories import category_totals
+from meterlens_nilm.ml.equipment.supply import overlapping
+from meterlens_nilm.ml.model import Model
+from meterlens_nilm.models import MODELS
+from meterlens_nilm.service.categories import SupplyProfile
+from meterlens_nilm.service.summaries import prepare_summary
+from meterlens_shared.clock import BEGINNING_S, FOREVER_S, now, to_seconds, to_time
+from meterlens_shared.consumption.periods import Period, latest_period
 from meterlens_shared.consumption.spans import Supply
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.platform import Platform
+from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import is_stale
 from meterlens_shared.schemas.data.records import Customer
 from meterlens_shared.schemas.nilm.bills import Bill, BillCost, BillPeriod, CauseName, EarlierBill
@@ -52,8 +59,9 @@ def get_bill(platform: Platform, customer_id: str, query: BillQuery) -> Bill:
     now_s = to_seconds(now())
     today_s = min(int(step_edges(now_s, now_s + 1, "day", billed.timezone)[0]), periods.billed.end_s)
     names = _inferred_causes(billed.customer)
-    key = ("bill", periods, today_s, names, billed.schedule, billed.snapshot.version, equipment_identity(platform))
-    bill = platform.cache.get(key, lambda: _make_bill(platform, billed, periods, today_s, names))
+    live = MODELS.live(platform)
+    key = ("bill", periods, today_s, names, billed.schedule, billed.snapshot.version, live.identity)
+    bill = platform.cache.get(key, lambda: _make_bill(platform, billed, periods, today_s, names, live))
     return bill.model_copy(update={"stale": is_stale(bill.data_until)})  # it changes with the clock alone
 
 
@@ -64,7 +72,12 @@ def _inferred_causes(customer: Customer) -> tuple[CauseName, ...]:
 
 
 def _make_bill(
-    platform: Platform, billed: Billed, periods: BillPeriods, today_s: int, names: Sequence[CauseName]
+    platform: Platform,
+    billed: Billed,
+    periods: BillPeriods,
+    today_s: int,
+    names: Sequence[CauseName],
+    live: Live[Model],
 ) -> Bill:
     latest_s = billed.read.end_s
     under_way = periods.under_way
@@ -78,22 +91,29 @@ def _make_bill(
     if not ledger.has_readings:
         first, last = (to_time(time_s).isoformat() for time_s in billed.read)
         raise NotEnoughData(f"This customer has no readings in that period. Theirs lie between {first} and {last}.")
-    before, present = _with_categories(platform, billed, names, make_ledger(account, periods.previous), ledger)
-    (year_before,) = _with_categories(platform, billed, names, make_ledger(account, periods.last_year))
+    profiles = []
+    if set(names) >= set(EQUIPMENT_CAUSES):
+        profiles = account_profiles(platform, billed.snapshot, account, live.model.equipment, min(times))
+        if periods.billed == latest_period(billed.subject):
+            prepare_summary(platform, billed.snapshot, profiles, live)
+    present = _with_categories(ledger, profiles)
     figures = _figures(ledger)
     untold: set[CauseName] = set()
 
-    def compare(earlier: Side, then: str) -> tuple[EarlierBill | None, str | None]:
-        if reason := _why_not(billed, earlier.ledger, periods.billed):
-            return None, f"There is no comparison with {then}, because {reason}."
-        change = explain_change(present, earlier, names)
-        if earlier is before:
+    def compare(period: Period, then: str) -> tuple[EarlierBill | None, str | None]:
+        earlier = make_ledger(account, period) if period.end_s > billed.read.start_s else None
+        if period.end_s > periods.billed.start_s:
+            return None, f"There is no comparison with {then}, because this period is longer than a year."
+        if earlier is None or not earlier.has_readings:
+            return None, f"There is no comparison with {then}, because {_why_unread(billed, account, period)}."
+        change = explain_change(present, _with_categories(earlier, profiles), names)
+        if period is periods.previous:
             untold.update(change.untold)
-        return _earlier_bill(ledger, figures, earlier.ledger, change, then), None
+        return _earlier_bill(ledger, figures, earlier, change, then), None
 
     previous_days = (periods.previous.end_s - periods.previous.start_s) / DAY_S
-    previous, previous_detail = compare(before, f"the {days_in_words(previous_days)} before")
-    last_year, last_year_detail = compare(year_before, "the same days a year earlier")
+    previous, previous_detail = compare(periods.previous, f"the {days_in_words(previous_days)} before")
+    last_year, last_year_detail = compare(periods.last_year, "the same days a year earlier")
     projection = project(account, under_way, latest_s) if under_way else None
     until = account.frame.local_time(ledger.slots.edges[1:][ledger.is_customer > 0][-1])
     opening = describe_period(figures, ledger.days_with_gaps, until)
@@ -124,37 +144,27 @@ def _meters_read(billed: Billed, period: Period) -> list[str]:
     return sorted({span.meter.id for span in spans if span.stretches("import") or span.stretches("export")})
 
 
-def _why_not(billed: Billed, earlier: Ledger, period: Period) -> str | None:
-    """Say why an earlier period cannot be compared with this one, or return None."""
-    if earlier.period.end_s > period.start_s:
-        return "this period is longer than a year"
-    if earlier.has_readings:
-        return None
-    local_time = earlier.account.frame.local_time
-    if (since_s := min(tenure.since_s for tenure in billed.subject.tenures)) >= earlier.period.end_s:
+def _why_unread(billed: Billed, account: Account, period: Period) -> str:
+    local_time = account.frame.local_time
+    if (since_s := min(tenure.since_s for tenure in billed.subject.tenures)) >= period.end_s:
         return f"you have been the customer here only since {date_in_words(local_time(since_s))}"
-    if billed.read.start_s >= earlier.period.end_s:
+    if billed.read.start_s >= period.end_s:
         return f"the readings begin on {date_in_words(local_time(billed.read.start_s))}"
     return "there are no readings from then"
 
 
-def _with_categories(platform: Platform, billed: Billed, names: Sequence[CauseName], *ledgers: Ledger) -> list[Side]:
-    """Split the readings of consecutive periods by category, where `names` allows the customer to be profiled."""
-    edges = np.unique(np.concatenate([ledger.slots.edges for ledger in ledgers]))
-    is_wanted = set(names) >= set(EQUIPMENT_CAUSES) and any(ledger.has_readings for ledger in ledgers)
-    found = category_kwh(platform, billed.snapshot, edges) if is_wanted else []
+def _with_categories(ledger: Ledger, profiles: Sequence[SupplyProfile]) -> Side:
+    """Split a period's readings by category, for the supplies that have a profile."""
 
-    def categories(supply: Supply, period: Period) -> Categories:
-        own = slice(*np.searchsorted(edges, period))
+    def categories(supply: Supply) -> Categories:
+        profile = next((own.profile for own in profiles if own.supply == supply), None)
+        if profile is None:
+            return {}
+        totals = category_totals(profile, ledger.slots.edges, BEGINNING_S, FOREVER_S)
         # Readings that are too long to be split are in no category, which is not the same as using none.
-        return {
-            name: np.where(totals.covered_s > 0, kwh, np.nan)[own]
-            for totals in found
-            if totals.supply == supply
-            for name, kwh in totals.kwh.items()
-        }
+        return {name: np.where(totals.covered_s > 0, kwh, np.nan) for name, kwh in totals.kwh.items()}
 
-    return [Side(own, [categories(supply, own.period) for supply in billed.subject.supplies]) for own in ledgers]
+    return Side(ledger, [categories(own.supply) for own in ledger.account.supplies])
 
 
 def _figures(ledger: Ledger) -> BillPeriod:
@@ -222,11 +232,10 @@ def _notes(ledger: Ledger, names: Sequence[CauseName], untold: set[CauseName]) -
     ):
         if lacking := [_UNTOLD[name] for name in group if name in untold]:
             yield f"Any change in {' or '.join(lacking)} could not be told and is within the rest. That needs {needs}."
-    near = [
-        own[(own.end > ledger.period.start_s) & (own.start < ledger.period.end_s)] for own in ledger.account.imported
-    ]
+    start_s, end_s = ledger.period
+    near = [overlapping(own, start_s, end_s) for own in ledger.account.imported]
     long = [own[own.end - own.start > HOUR_S] for own in near]
-    if any(((own.start < ledger.period.start_s) | (own.end > ledger.period.end_s)).any() for own in long):
+    if any(((own.start < start_s) | (own.end > end_s)).any() for own in long):
         yield "A reading lies across the period's start or end, and is shared out by time."
     if ledger.tariffs:
         yield ESTIMATE_NOTE

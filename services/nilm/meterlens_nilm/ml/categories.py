@@ -4,6 +4,7 @@ What a home used is its import and the solar power that it kept. Always-on is ta
 and then heating and cooling, which are the shared weather response's.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from meterlens_nilm.ml.equipment.net_load import quantiles
 from meterlens_nilm.ml.equipment.profile import Profile
+from meterlens_nilm.ml.equipment.supply import overlapping
 from meterlens_shared.series.arrays import HOUR_S, Intervals
 
 CATEGORIES = ("always_on", "heating", "cooling", "ev_charging", "solar", "rest")
@@ -45,18 +47,15 @@ def category_totals(profile: Profile, edges: np.ndarray, since_s: int, until_s: 
     own = slice(*np.searchsorted(found.imported.start, [max(since_s, edges[0] - HOUR_S), min(until_s, edges[-1])]))
     readings = found.imported[own]
 
-    def total(kwh: np.ndarray, intervals: Intervals = readings) -> np.ndarray:
-        running = np.append(0, kwh.cumsum()).repeat(2)[1:-1]
-        times = np.column_stack([intervals.start, intervals.end]).ravel()
-        return np.diff(np.interp(edges, times, running)) if len(kwh) else np.zeros(len(edges) - 1)
-
+    total = _summing(readings, edges)
+    total_export = _summing(found.exported, edges)
     duration_s = readings.end - readings.start
     covered_s = total(duration_s).round()
     is_own = (found.exported.start >= since_s) & (found.exported.end <= until_s)
-    export_kwh = total(found.exported.kwh * is_own, found.exported)
-    kwh = {name: total(np.nan_to_num(found.kwh[name][own])) for name in CATEGORIES[:-1]}
+    export_kwh = total_export(found.exported.kwh * is_own)
+    kwh = {name: total(found.kwh[name][own]) for name in CATEGORIES[:-1]}
     lacks_export = bool(kwh["solar"].any() and not export_kwh.any() and (readings.kwh >= 0).all())
-    kwh["solar"] -= total(found.exported.kwh * (is_own & found.is_solar_export), found.exported)
+    kwh["solar"] -= total_export(found.exported.kwh * (is_own & found.is_solar_export))
     for name, own_kwh in kwh.items():
         if (is_untold := np.isnan(found.kwh[name][own])).any():
             own_kwh[total(duration_s * is_untold) > _MAX_UNTOLD_SHARE * covered_s] = np.nan
@@ -64,22 +63,41 @@ def category_totals(profile: Profile, edges: np.ndarray, since_s: int, until_s: 
     return Totals(kwh, covered_s, lacks_export)
 
 
+def _summing(intervals: Intervals, edges: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Make a function that sums a value of each interval between the edges. It shares by time, and skips NaN."""
+    if not len(intervals):
+        return lambda _: np.zeros(len(edges) - 1)
+    last = np.maximum(intervals.start.searchsorted(edges, "right") - 1, 0)
+    share_after = np.clip((intervals.end[last] - edges) / (intervals.end - intervals.start)[last], 0, 1)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        known = np.where(np.isnan(values), 0.0, values)
+        if not known.any():
+            return np.zeros(len(edges) - 1)
+        running = known.cumsum()[last] - known[last] * share_after
+        return running[1:] - running[:-1]
+
+    return total
+
+
 def split_into_categories(profile: Profile, since_s: int, until_s: int) -> Categories:
     """Split the readings of those local months that a period touches."""
     data = profile.data
     edges = data.frame.edges["month"]
     # A reading belongs to the month in which it starts, which may be before the period does.
-    starts = data.imported.start[(data.imported.end > since_s) & (data.imported.start < until_s)]
+    starts = overlapping(data.imported, since_s, until_s).start
     first, last = (data.frame.index("month", start_s) for start_s in starts[[0, -1]]) if len(starts) else (0, -1)
     firsts = np.searchsorted(data.imported.start, edges)
-    exported = data.exported[(data.exported.end > since_s) & (data.exported.start < until_s)]
+    exported = overlapping(data.exported, since_s, until_s)
     has_panels = np.zeros(data.frame.days, bool)
     months = [np.empty((len(CATEGORIES), 0))]
     for month in range(first, last + 1):
         if len(readings := data.imported[firsts[month] : firsts[month + 1]]):
             solar_days = profile.solar_days(month)
             has_panels[profile.days_of(month)] = solar_days is not None and solar_days
-            months.append(_split_month(profile, month, readings, solar_days))
+            if month not in profile.categories:
+                profile.categories[month] = _split_month(profile, month, readings, solar_days)
+            months.append(profile.categories[month])
     kwh = dict(zip(CATEGORIES, np.hstack(months), strict=True))
     is_solar_export = has_panels[data.day_of(exported.start).clip(0, data.frame.days - 1)]
     return Categories(data.imported[firsts[first] : firsts[last + 1]], kwh, exported, is_solar_export)
@@ -130,10 +148,10 @@ def _always_on_kw(profile: Profile, month: int, may_have_panels: bool) -> np.nda
     days = profile.days_of(month)
     history = profile.history(month)
     load = profile.load
-    min_kw = np.fmin.reduce(load.kw[history], axis=1)
+    min_kw = load.min_kw[history]
     if may_have_panels:
         # Panels hide the day's minimum, so the night's stands in.
-        night_kw = load.night_min_kw[history]
+        night_kw = load[history].night_min_kw
         min_kw = np.where(np.isfinite(night_kw), night_kw, min_kw)
     if response := profile.data.response:
         thermal_kw = np.nan_to_num(profile.thermal_history(month)[1]).T / 24

@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from meterlens_nilm import repository
-from meterlens_nilm.ml.categories import category_totals
 from meterlens_nilm.ml.equipment.model import EquipmentModel
 from meterlens_nilm.ml.equipment.profile import HISTORY_DAYS, Profile
 from meterlens_nilm.ml.model import Model
-from meterlens_nilm.models import MODELS
 from meterlens_nilm.repository import Snapshot
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
 from meterlens_shared.consumption import needs
@@ -28,30 +24,6 @@ _HISTORY_S = (HISTORY_DAYS + 4) * DAY_S  # with the days by which buildings lag 
 class SupplyProfile(NamedTuple):
     supply: Supply
     profile: Profile
-
-
-class SupplyTotals(NamedTuple):
-    """One supply's kWh by category between each two edges, with NaN for "cannot tell", and the seconds read there."""
-
-    supply: Supply
-    kwh: dict[str, np.ndarray]
-    covered_s: np.ndarray
-
-
-def category_kwh(platform: Platform, snapshot: Snapshot, edges: np.ndarray) -> list[SupplyTotals]:
-    """Sum what was read by category, for each supply that has readings of an hour or shorter between the edges."""
-    model = MODELS.live(platform).model.equipment
-    found = []
-    for supply, profile in open_profiles(platform, {"": snapshot}, model, int(edges[0]))[""]:
-        totals = category_totals(profile, edges, BEGINNING_S, FOREVER_S)
-        if totals.covered_s.any():
-            found.append(SupplyTotals(supply, totals.kwh, totals.covered_s))
-    return found
-
-
-def equipment_identity(platform: Platform) -> str:
-    """Name the model behind the categories, for a cache key."""
-    return MODELS.live(platform).identity
 
 
 def equipment_ref(live: Live[Model]) -> ModelRef:

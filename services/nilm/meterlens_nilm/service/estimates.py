@@ -31,6 +31,7 @@ _NO_READINGS = "it has no readings of an hour or shorter (import kind=readings)"
 class Estimates:
     """The sources of one answer, meter by meter, and what the reply says about them."""
 
+    snapshot: Snapshot
     basis: Basis
     model: ModelRef
     sources: Sequence[Source]
@@ -65,7 +66,13 @@ def cached_answer(
             raise explain_missing_data(snapshot, basis)
         return answer(found)
 
-    return platform.cache.get((*query, basis, live.identity, chosen.identity, snapshot.version), compute)
+    return platform.cache.get(answer_key(query, basis, live, chosen, snapshot), compute)
+
+
+def answer_key(
+    query: Sequence[Any], basis: Basis | None, live: Live[Model], chosen: Live[Model], snapshot: Snapshot
+) -> tuple[Any, ...]:
+    return *query, basis, live.identity, chosen.identity, snapshot.version
 
 
 def open_appliances(
@@ -77,7 +84,7 @@ def open_appliances(
     where the power ended long before the readings.
     """
     spans = [span for supply in snapshot.power.supplies for span in supply] if basis != "categories" else []
-    sources = [source for span in spans if (source := ApplianceSource.open(platform, span, live.model.network))]
+    sources = [source for span in spans if (source := ApplianceSource.open(platform, span, live))]
     if not sources:
         return None
     if basis is None and needs.CATEGORIES.is_met(snapshot.readings):
@@ -86,7 +93,9 @@ def open_appliances(
         if not any(source.first_s < until_s and source.last_s > since_s for source in sources):
             return None
     reliability = grade_appliances(live.model.card, max(source.step_s for source in sources))
-    return Estimates("appliances", live.ref, _by_meter(sources), reliability, _skipped(snapshot, sources, _NO_POWER))
+    return Estimates(
+        snapshot, "appliances", live.ref, _by_meter(sources), reliability, _skipped(snapshot, sources, _NO_POWER)
+    )
 
 
 def category_estimates(snapshot: Snapshot, profiles: Sequence[SupplyProfile], live: Live[Model]) -> Estimates | None:
@@ -97,7 +106,7 @@ def category_estimates(snapshot: Snapshot, profiles: Sequence[SupplyProfile], li
     if not sources:
         return None
     return Estimates(
-        "categories", equipment_ref(live), _by_meter(sources), {}, _skipped(snapshot, sources, _NO_READINGS)
+        snapshot, "categories", equipment_ref(live), _by_meter(sources), {}, _skipped(snapshot, sources, _NO_READINGS)
     )
 
 

@@ -1,7 +1,9 @@
 """One meter's stored data as estimates: appliances from fine power, or categories from readings."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,9 +15,11 @@ from meterlens_nilm.ml.disaggregation import Network, disaggregate
 from meterlens_nilm.ml.equipment.profile import Profile
 from meterlens_nilm.ml.features.export import EXPORT_CONTEXT_S, lift_above_export
 from meterlens_nilm.ml.features.grid import CELL_S, MAX_BRIDGED_GAP_S, durations, energy_kwh, median_step_s
+from meterlens_nilm.ml.model import Model
 from meterlens_nilm.ml.runs import find_bursts, join_into_runs
 from meterlens_shared.consumption.spans import Span
 from meterlens_shared.platform import Platform
+from meterlens_shared.registry.live import Live
 from meterlens_shared.series.arrays import DAY_S, HOUR_S, Samples
 
 # Power is read this much at a time, which bounds memory however long the period is.
@@ -29,8 +33,17 @@ class Run(NamedTuple):
     kwh: float
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Block(NamedTuple):
+    """Power as it was read, with margins so wide that the cuts change nothing."""
+
+    power: Samples
+    duration_s: np.ndarray
+    own: slice  # the samples inside the margins
+
+
+class _Piece(NamedTuple):
+    """A block's estimates, without its margins."""
+
     time_s: np.ndarray
     duration_s: np.ndarray
     used_w: np.ndarray  # the mains and `solar_w`
@@ -44,44 +57,46 @@ class ApplianceSource:
 
     platform: Platform
     span: Span
-    network: Network
+    live: Live[Model]
     last_s: int
     step_s: float
 
     @classmethod
-    def open(cls, platform: Platform, span: Span, network: Network) -> Self | None:
+    def open(cls, platform: Platform, span: Span, live: Live[Model]) -> Self | None:
         """Look back for the span's latest power at a usable step, and return None if it has none."""
         for until_s in range(span.last_s, span.first_s, -_READ_S):
             power, duration_s = _read_usable_power(platform, span, until_s - _READ_S, until_s)
             if len(power):
-                return cls(platform, span, network, int(power.time[-1] + duration_s[-1]), median_step_s(duration_s))
+                return cls(platform, span, live, int(power.time[-1] + duration_s[-1]), median_step_s(duration_s))
         return None
 
     @property
     def first_s(self) -> int:
         return self.span.first_s
 
+    @property
+    def network(self) -> Network:
+        return self.live.model.network
+
     def totals(self, edges: np.ndarray) -> Totals:
         """Sum each appliance's energy, the unexplained rest and any solar output between the edges."""
         names = (*self.network.appliances, UNEXPLAINED, SOLAR)
-        size = len(edges) - 1
-        kwh = np.zeros((len(names), size))
-        covered_s = np.zeros(size)
-        for piece in self._pieces(int(edges[0]), int(edges[-1])):
-            period = np.searchsorted(edges, piece.time_s, "right") - 1
-            unexplained_w = np.maximum(piece.used_w - piece.appliances_w.sum(axis=0), 0)
-            for total, power_w in zip(kwh, [*piece.appliances_w, unexplained_w, -piece.solar_w], strict=True):
-                total += np.bincount(period, energy_kwh(power_w, piece.duration_s), size)
-            covered_s += np.bincount(period, piece.duration_s, size)
-        return Totals(
-            {name: own for name, own in zip(names, kwh, strict=True) if name != SOLAR or own.any()}, covered_s
-        )
+        sums = np.zeros((len(names) + 1, len(edges) - 1))
+        for block in self._blocks(int(edges[0]), int(edges[-1])):
+            step = np.searchsorted(edges, block.power.time[block.own], "right") - 1
+            # Keyed by the samples themselves, so that new power costs only the weeks that it changes.
+            arrays = block.power.time, block.power.value, block.duration_s, step - step[0]
+            digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+            key = ("nilm-block", self.live.identity, digest, block.own.start)
+            sums[:, step[0] : step[-1] + 1] += self.platform.cache.get(key, partial(self._sum, block, step - step[0]))
+        kwh = {name: own for name, own in zip(names, sums[:-1], strict=True) if name != SOLAR or own.any()}
+        return Totals(kwh, sums[-1])
 
     def runs(self, since_s: int, until_s: int) -> list[Run]:
         """List the runs that start in the period, in order, each followed for up to a day past its end."""
         bursts = {name: [np.empty((0, 3))] for name in self.network.appliances}
         # The hour before shows whether a run was already under way.
-        for piece in self._pieces(since_s - HOUR_S, until_s + DAY_S):
+        for piece in map(self._disaggregate, self._blocks(since_s - HOUR_S, until_s + DAY_S)):
             for name, power_w in zip(bursts, piece.appliances_w, strict=True):
                 bursts[name].append(find_bursts(name, piece.time_s, piece.duration_s, power_w))
         return sorted(
@@ -91,18 +106,31 @@ class ApplianceSource:
             if since_s <= start_s < until_s
         )
 
-    def _pieces(self, since_s: int, until_s: int) -> Iterator[_Piece]:
-        """Disaggregate a period piece by piece, each with margins so wide that the cuts change nothing."""
+    def _blocks(self, since_s: int, until_s: int) -> Iterator[_Block]:
+        """Read a period in blocks, which are cut at the same times whatever the period."""
         margin_s = (self.network.context + self.network.block) * CELL_S + MAX_BRIDGED_GAP_S + EXPORT_CONTEXT_S
+        since_s = max(since_s, self.first_s)
         until_s = min(until_s, self.last_s)
-        for start_s in range(max(since_s, self.first_s), until_s, _READ_S):
-            stop_s = min(start_s + _READ_S, until_s)
+        for cut_s in range(since_s // _READ_S * _READ_S, until_s, _READ_S):
+            start_s = max(cut_s, since_s)
+            stop_s = min(cut_s + _READ_S, until_s)
             power, duration_s = _read_usable_power(self.platform, self.span, start_s - margin_s, stop_s + margin_s)
-            own = slice(*np.searchsorted(power.time, [start_s, stop_s]))
+            own = slice(*np.searchsorted(power.time, [start_s, stop_s]).tolist())
             if len(power[own]):
-                used_w, solar_w = lift_above_export(power.time, power.value)
-                estimate = disaggregate(self.network, power.time, duration_s, used_w)
-                yield _Piece(power.time[own], duration_s[own], used_w[own], solar_w[own], estimate[:, own])
+                yield _Block(power, duration_s, own)
+
+    def _disaggregate(self, block: _Block) -> _Piece:
+        power, duration_s, own = block
+        used_w, solar_w = lift_above_export(power.time, power.value)
+        estimate = disaggregate(self.network, power.time, duration_s, used_w)
+        return _Piece(power.time[own], duration_s[own], used_w[own], solar_w[own], estimate[:, own])
+
+    def _sum(self, block: _Block, step: np.ndarray) -> np.ndarray:
+        """Sum the kWh of the appliances, the unexplained rest and solar output, and then the seconds read, by step."""
+        piece = self._disaggregate(block)
+        unexplained_w = np.maximum(piece.used_w - piece.appliances_w.sum(axis=0), 0)
+        kwh = [energy_kwh(own, piece.duration_s) for own in (*piece.appliances_w, unexplained_w, -piece.solar_w)]
+        return np.array([np.bincount(step, values) for values in (*kwh, piece.duration_s)])
 
 
 def _read_usable_power(platform: Platform, span: Span, since_s: int, until_s: int) -> tuple[Samples, np.ndarray]:

@@ -1,4 +1,4 @@
-"""A customer's latest week by appliance, or latest 30 days by category."""
+"""A customer's latest 30 days, which are the bill's, by appliance or by category."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,13 +12,14 @@ from meterlens_nilm.service.categories import SupplyProfile
 from meterlens_nilm.service.caveats import Caveats
 from meterlens_nilm.service.estimates import (
     Estimates,
+    answer_key,
     cached_answer,
     category_estimates,
     explain_missing_data,
     open_appliances,
 )
 from meterlens_shared.clock import to_time
-from meterlens_shared.consumption.periods import latest_period
+from meterlens_shared.consumption.periods import LATEST_PERIOD_DAYS, Period, latest_period
 from meterlens_shared.consumption.spans import Subject
 from meterlens_shared.errors import MeterlensError
 from meterlens_shared.platform import Platform
@@ -27,38 +28,55 @@ from meterlens_shared.schemas.common import SkippedMeter, is_stale
 from meterlens_shared.schemas.nilm.appliances import AppliancesSummary, EnergyShare
 from meterlens_shared.series.arrays import DAY_S, HOUR_S
 
-_APPLIANCES_PERIOD_S = 7 * DAY_S  # a month of fine power would cost four times as much
+_QUERY = ["nilm-summary"]
+_FLEET_APPLIANCE_DAYS = 7  # a month of fine power would cost a fleet run four times as much
 
 
 def customer_summary(platform: Platform, customer_id: str) -> AppliancesSummary:
     """Summarise one customer's latest data."""
     owner = Owner("customer", customer_id)
-    cached = cached_answer(
-        platform, owner, basis=None, method=None, period_s=None, query=["nilm-summary"], answer=_summarise
-    )
+    cached = cached_answer(platform, owner, basis=None, method=None, period_s=None, query=_QUERY, answer=_summarise)
     return cached.model_copy(update={"stale": is_stale(cached.data_until)})  # it changes with the clock alone
 
 
-def summary_from_profiles(
+def prepare_summary(
+    platform: Platform, snapshot: Snapshot, profiles: Sequence[SupplyProfile], live: Live[Model]
+) -> None:
+    """Cache the summary by category from profiles that are open. The customer view asks for it after the bill."""
+    if not snapshot.power.spans and (found := category_estimates(snapshot, profiles, live)):
+        platform.cache.get(answer_key(_QUERY, None, live, live, snapshot), lambda: _summarise(found))
+
+
+def fleet_summary(
     platform: Platform, snapshot: Snapshot, profiles: Sequence[SupplyProfile], live: Live[Model]
 ) -> AppliancesSummary | MeterlensError:
-    """Summarise a customer whose readings are at hand, or give the reason for having no summary. It is not cached."""
-    found = open_appliances(platform, snapshot, live, None, None) or category_estimates(snapshot, profiles, live)
+    """Summarise the latest week of power, or else the profiles, or give the reason for having no summary."""
+    if found := open_appliances(platform, snapshot, live, None, None):
+        return _summarise(found, _latest_days(found, _FLEET_APPLIANCE_DAYS))
+    found = category_estimates(snapshot, profiles, live)
     return _summarise(found) if found else explain_missing_data(snapshot)
 
 
-def _period_of(found: Estimates) -> tuple[int, int]:
-    first_s = min(source.first_s for source in found.sources)
+def _latest_days(found: Estimates, days: int) -> Period:
     last_s = max(source.last_s for source in found.sources)
-    start_s, end_s = last_s - _APPLIANCES_PERIOD_S, last_s
-    if found.basis == "categories":
-        spans = tuple(source.span.between(source.first_s, source.last_s) for source in found.sources)
-        start_s, end_s = latest_period(Subject((), spans))
-    return max(start_s, first_s), min(end_s, last_s)
+    return Period(last_s - days * DAY_S, last_s)
 
 
-def _summarise(found: Estimates) -> AppliancesSummary:
-    start_s, end_s = _period_of(found)
+def _choose_period(found: Estimates) -> Period:
+    """Take the bill's period or, if there is no bill or the sources have nothing in it, their own latest days."""
+    if found.snapshot.readings.spans:
+        billed = latest_period(found.snapshot.readings)
+        if any(source.first_s < billed.end_s and source.last_s > billed.start_s for source in found.sources):
+            return billed
+    if found.basis == "appliances":
+        return _latest_days(found, LATEST_PERIOD_DAYS)
+    return latest_period(Subject((), tuple(own.span.between(own.first_s, own.last_s) for own in found.sources)))
+
+
+def _summarise(found: Estimates, period: Period | None = None) -> AppliancesSummary:
+    period = period or _choose_period(found)
+    start_s = max(period.start_s, min(source.first_s for source in found.sources))
+    end_s = min(period.end_s, max(source.last_s for source in found.sources))
     edges = np.array([start_s, end_s])
     caveats = Caveats(found.basis)
     kwh: dict[str, float] = defaultdict(float)

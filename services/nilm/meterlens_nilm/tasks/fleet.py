@@ -8,13 +8,13 @@ from meterlens_nilm.ml.model import Model
 from meterlens_nilm.models import MODELS
 from meterlens_nilm.repository import Snapshot
 from meterlens_nilm.service.categories import open_profiles
-from meterlens_nilm.service.summaries import summary_from_profiles
+from meterlens_nilm.service.summaries import fleet_summary
 from meterlens_shared.jobs.fleet import Fleet, Rows
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.nilm.appliances import AppliancesSummary
 
-# A home with fine power takes about 0.2 s, and a run saves its results only between batches.
+# A week of fine power takes about 0.2 s, and a run saves its results only between batches.
 _BATCH_SIZE = 20
 
 
@@ -27,7 +27,7 @@ def _rows(platform: Platform, live: Live[Model], snapshots: dict[str, Snapshot])
     profiles = open_profiles(platform, snapshots, live.model.equipment)
     rows: dict[str, Rows | Exception] = {}
     for id_, snapshot in snapshots.items():
-        found = summary_from_profiles(platform, snapshot, profiles[id_], live)
+        found = fleet_summary(platform, snapshot, profiles[id_], live)
         rows[id_] = found if isinstance(found, Exception) else _summary_rows(found)
     store_inferences(platform, snapshots, profiles, live)
     return rows

@@ -179,7 +179,7 @@ class EnergyShare(Schema):
 
 
 class AppliancesSummary(Summary):
-    """The last week by appliance, or where no meter has recent fine power, the last 30 whole days by category."""
+    """The bill's last 30 whole days: by appliance or, where no meter has recent fine power, by category."""
 
     model_config = example(
         data_until=_WEEK["end"],

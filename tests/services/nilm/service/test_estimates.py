@@ -1,22 +1,27 @@
 """Which meters' data an answer rests on."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from meterlens_nilm.service import estimates, sources
 from meterlens_shared.series.arrays import DAY_S
 from tests.services.nilm.household import (
     DAY,
     START,
     START_S,
     add_meter,
+    add_net_load,
     add_power,
     add_readings,
     add_weather,
+    charging,
     hourly_home,
     household,
+    sunshine,
 )
 from tests.services.nilm.replies import ask, every_item, total
 from tests.support.in_process import assert_problem
@@ -122,6 +127,40 @@ def test_old_fine_power_does_not_hide_newer_readings(platform, client):
     assert ask(client, "customers/c/summary")["basis"] == "categories"
     assert ask(client, "meters/m/breakdown")["basis"] == "appliances"
     assert ask(client, "meters/m/breakdown", **{"from": START + timedelta(days=9)})["basis"] == "categories"
+
+
+def test_a_summary_by_appliance_is_of_the_bills_period_and_follows_new_power(platform, client, monkeypatch):
+    readings, _, _ = hourly_home(35)
+    add_meter(platform)
+    add_readings(platform, readings)
+    add_power(platform, np.full(35 * 1440, 500.0), step_s=60)
+    bill, summary = (ask(client, f"customers/c/{route}") for route in ("bill", "summary"))
+    assert (summary["basis"], summary["total_kwh"]) == ("appliances", pytest.approx(30 * 12))
+    for ours, theirs in (("start", "start"), ("data_until", "end")):
+        assert datetime.fromisoformat(summary[ours]) == datetime.fromisoformat(bill[theirs])
+
+    monkeypatch.setattr(sources, "disaggregate", network := Mock(wraps=sources.disaggregate))
+    add_power(platform, np.full(60, 1500.0), step_s=60, start_s=START_S + 15 * DAY_S)
+    assert ask(client, "customers/c/summary")["total_kwh"] == pytest.approx(30 * 12 + 1)
+    assert network.call_count == 1  # the other weeks are as they were
+
+
+@pytest.mark.parametrize("has_daily_readings", [False, True])
+def test_the_bill_leaves_the_summary_ready_and_as_it_would_have_been(platform, client, monkeypatch, has_daily_readings):
+    readings, weather, _ = hourly_home(300, 0.1)
+    net_kwh = readings.kwh + charging(readings) - sunshine(readings)
+    add_weather(platform, weather)
+    for id_ in ("billed", "unbilled"):
+        add_meter(platform, id_, id_, site_id="s")
+        add_net_load(platform, readings[96:], net_kwh[96:], id_)
+        if has_daily_readings:
+            add_readings(platform, replace(readings[:96:24], end=readings.end[23:96:24]), id_)
+    expected = ask(client, "customers/unbilled/summary")
+    ask(client, "customers/billed/bill")
+    monkeypatch.delattr(estimates, "open_profiles")
+    summary = ask(client, "customers/billed/summary")
+    assert summary["items"] == [pytest.approx(item) for item in expected["items"]]
+    assert len(summary["items"]) == 6
 
 
 def test_appliances_are_found_in_power_that_panels_make_negative(platform, client):

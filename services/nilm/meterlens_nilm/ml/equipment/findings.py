@@ -4,6 +4,7 @@ from datetime import date
 
 import numpy as np
 
+from meterlens_nilm.ml.equipment.evidence import solar_signs
 from meterlens_nilm.ml.equipment.net_load import SLOT_H, WINDOW_DAYS
 from meterlens_nilm.ml.equipment.profile import CHARGERS, Profile
 
@@ -54,7 +55,7 @@ def _latest_months(profile: Profile) -> range:
 def _shows(profile: Profile, name: str, month: int) -> np.ndarray:
     days = profile.days_of(month)
     if name == "solar":
-        return profile.solar_signs[_SOLAR_SIGNS, days].sum(axis=0) > 0
+        return solar_signs(profile.load[days])[_SOLAR_SIGNS].sum(axis=0) > 0
     if name in CHARGERS:
         return profile.charging_kw(name, month).sum(axis=1) * SLOT_H >= _MIN_DAILY_KWH[name]
     assert profile.data.response

@@ -19,7 +19,7 @@ _MIDDAY_H = 3  # on either side of solar noon
 
 @dataclass(frozen=True)
 class NetLoad:
-    """Consecutive local days of one supply."""
+    """Consecutive local days of one supply. Night and midday are placed by the first day's clock."""
 
     kw: np.ndarray  # days × half-hours, NaN in gaps
     has_export: np.ndarray  # by day: whether export is read. Where it is not, `kw` is import alone
@@ -30,9 +30,7 @@ class NetLoad:
         return len(self.kw)
 
     def __getitem__(self, days: slice) -> Self:
-        part = type(self)(self.kw[days], self.has_export[days], self.midnight_s[days], self.location)
-        vars(part)["night_min_kw"] = self.night_min_kw[days]  # worked out once for all the parts
-        return part
+        return type(self)(self.kw[days], self.has_export[days], self.midnight_s[days], self.location)
 
     @cached_property
     def coverage(self) -> np.ndarray:
@@ -46,6 +44,10 @@ class NetLoad:
     @property
     def midday_slots(self) -> np.ndarray:
         return self._hours_from_noon <= _MIDDAY_H
+
+    @cached_property
+    def min_kw(self) -> np.ndarray:
+        return np.fmin.reduce(self.kw, axis=1)
 
     @cached_property
     def night_min_kw(self) -> np.ndarray:

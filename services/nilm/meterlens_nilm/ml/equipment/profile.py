@@ -7,7 +7,6 @@ for four weeks to be complete.
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from datetime import date, timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +50,7 @@ class Profile:
         self.month_starts = np.searchsorted(data.frame.edges["day"], data.frame.edges["month"]).tolist()
         self.last_month = len(self.month_starts) - 2
         self._read_days = np.flatnonzero(np.diff(data.imported.start.searchsorted(data.frame.edges["day"]))).tolist()
+        self.categories: dict[int, np.ndarray] = {}  # by month, as `categories.py` splits them
         self._charging: dict[int, _Charging] = {}
         self._thermal: dict[int, tuple[Curve, Thermal]] = {}
         self._probabilities: dict[tuple[str, int], float | None] = {}
@@ -101,7 +101,7 @@ class Profile:
             # An EV's charges are plain enough, and its habits would only count against a new or irregular one.
             return amounts if name == "ev" else np.append(amounts, evidence.habit_features(*daily))
         if name == "solar":
-            return evidence.solar_features(self.solar_signs[:, self.history(month)])
+            return evidence.solar_features(evidence.solar_signs(self.load[self.history(month)]))
         thermal = self.thermal_evidence(name, month)
         return thermal.features if thermal else None
 
@@ -123,10 +123,6 @@ class Profile:
                 curve = response.curve(month + 1)  # a supply's first days wait for it, as their heating does
             self._thermal[month] = curve, curve.kwh(response.temp_c[history])
         return self._thermal[month]
-
-    @cached_property
-    def solar_signs(self) -> np.ndarray:
-        return evidence.solar_signs(self.load)
 
     def panels(self, month: int) -> Panels:
         return fit_panels(self.load[self.history(month)])

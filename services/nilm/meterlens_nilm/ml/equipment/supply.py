@@ -17,6 +17,11 @@ from meterlens_shared.series.stretches import HOURLY_S
 _MIN_SLOT_COVERAGE = 0.5
 
 
+def overlapping(readings: Intervals, since_s: int, until_s: int) -> Intervals:
+    """Keep the readings that lie in [since, until), wholly or in part."""
+    return readings[readings.end.searchsorted(since_s, "right") : readings.start.searchsorted(until_s)]
+
+
 @dataclass(frozen=True)
 class SupplyData:
     imported: Intervals  # at least one, and none longer than an hour
@@ -24,9 +29,13 @@ class SupplyData:
     weather: Samples  # °C
     timezone: str
     location: Location
+    # A response to these very readings that is already made. It takes the place of `weather`, and its frame is used.
+    known_response: WeatherResponse | None = None
 
     @cached_property
     def frame(self) -> Frame:
+        if self.known_response:
+            return self.known_response.series.frame
         return frame_of(int(self.imported.start[0]), int(self.imported.end[-1]), self.timezone)
 
     @cached_property
@@ -44,8 +53,8 @@ class SupplyData:
 
     @cached_property
     def response(self) -> WeatherResponse | None:
-        if not len(self.weather):
-            return None
+        if self.known_response or not len(self.weather):
+            return self.known_response
         series = net_series(self.imported, self.exported, self.frame)
         return WeatherResponse(series, daily_temperature(self.weather, self.frame))
 
