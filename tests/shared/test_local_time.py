@@ -55,6 +55,21 @@ def test_resampling_keeps_energy_and_time(zone, first, step, data):
     assert binned.coverage @ np.diff(edges) == pytest.approx((end - start).sum())
 
 
+@pytest.mark.parametrize("bin_s", [[60], [600], [3600, 7200], [45, 20_000]])
+@pytest.mark.parametrize("first_edge", [-9000, 0, 1830, 90_000])
+def test_each_bin_gets_its_overlap_with_each_interval(bin_s, first_edge):
+    rng = np.random.default_rng(0)
+    start = np.setdiff1d(np.flatnonzero(rng.random(1000) < 0.9), np.arange(200, 500)) * 60
+    series = Intervals(start, start + 60, rng.random(len(start)), np.zeros(len(start), np.uint8))
+    edges = first_edge + np.cumsum([0, *bin_s * 12])
+    overlap_s = (np.minimum(series.end, edges[1:, None]) - np.maximum(start, edges[:-1, None])).clip(0)
+
+    binned = resample(series, edges)
+
+    np.testing.assert_allclose(binned.kwh, np.where(overlap_s.any(axis=1), overlap_s / 60 @ series.kwh, np.nan))
+    np.testing.assert_array_equal(binned.coverage, overlap_s.sum(axis=1) / np.diff(edges))
+
+
 def test_a_gap_is_not_zero_and_a_flag_survives():
     series = Intervals.joined([intervals("2025-01-01T00:00Z", [1]), intervals("2025-01-01T02:00Z", [2, 3], quality=1)])
     binned = resample(series, seconds("2025-01-01T00:00Z") + 3600 * np.arange(4))

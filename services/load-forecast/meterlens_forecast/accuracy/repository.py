@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import bindparam, case, func, literal, null, select, update
 
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import conflict_insert
+from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.forecast import issued_forecasts as issued
 from meterlens_shared.store.tables.records import customers
 
@@ -69,19 +70,20 @@ def save_scores(
     platform: Platform, customer_ids: Sequence[str], scores: Sequence[tuple[IssuedForecast, Score]]
 ) -> None:
     """Store new scores, and set when to look at these customers' forecasts again, if at all."""
+    checked_at = now()
+    is_row = (issued.c.customer_id == bindparam("customer")) & (issued.c.start == bindparam("first_day"))
     rows = [
         {"customer": forecast.customer_id, "first_day": forecast.start, "readings_version": forecast.readings_version}
         | score._asdict()
         for forecast, score in scores
     ]
-    is_row = (issued.c.customer_id == bindparam("customer")) & (issued.c.start == bindparam("first_day"))
     is_open = issued.c.customer_id.in_(customer_ids) & issued.c.check_at.is_not(None)
-    is_finished = (issued.c.days_scored == SCORED_DAYS) | (issued.c.issued_at < now() - GIVE_UP_AFTER)
+    is_finished = (issued.c.days_scored == SCORED_DAYS) | (issued.c.issued_at < checked_at - GIVE_UP_AFTER)
+    check_at = case((is_finished, null()), else_=literal(checked_at + CHECK_EVERY, UtcTime))
     with platform.records.write() as connection:
         if rows:
             connection.execute(update(issued).where(is_row), rows)
-        connection.execute(update(issued).where(is_open).values(check_at=now() + CHECK_EVERY))
-        connection.execute(update(issued).where(is_open, is_finished).values(check_at=None))
+        connection.execute(update(issued).where(is_open).values(check_at=check_at))
 
 
 def sum_scores(platform: Platform, since: datetime, until: datetime) -> tuple[int, Score]:

@@ -1,6 +1,7 @@
 """Keeps the forecasts that fleet runs issue, scores them on later readings, and sums the scores up."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Literal
 
@@ -9,15 +10,16 @@ from prometheus_client import Gauge
 
 from meterlens_forecast.accuracy import repository
 from meterlens_forecast.accuracy.repository import SCORED_DAYS, IssuedForecast, Score
+from meterlens_forecast.ml.energy import EnergyRows
 from meterlens_forecast.ml.measures import is_scorable
 from meterlens_forecast.service.readings import ReadingWindow, read_windows, sum_supplies
 from meterlens_forecast.service.subjects import ForecastSubject, find_customers
-from meterlens_shared.clock import now, to_seconds
+from meterlens_shared.clock import now, to_seconds, to_time
 from meterlens_shared.consumption.frame import frame_of
 from meterlens_shared.consumption.series import LocalSeries
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.models import ModelVersion
-from meterlens_shared.schemas.forecast.forecasts import FleetAccuracy, IssuedAccuracy, LoadForecast
+from meterlens_shared.schemas.forecast.forecasts import FleetAccuracy, IssuedAccuracy
 
 CUSTOMERS_PER_CHECK = 200
 # The oldest and the newest age, in days, of the forecasts in each window.
@@ -31,12 +33,14 @@ COVERAGE = Gauge(
 DAYS = Gauge("meterlens_forecast_scored_days", f"Days with readings, {_ABOUT}.", ["window"])
 
 
-def record_forecasts(platform: Platform, forecasts: Mapping[str, LoadForecast], model: ModelVersion) -> None:
+def record_forecasts(platform: Platform, forecasts: Mapping[str, EnergyRows], model: ModelVersion) -> None:
     """Keep the first days of each customer's forecast, to be scored."""
     issued = []
-    for customer_id, forecast in forecasts.items():
-        days = [[to_seconds(day.start), day.lower_kwh, day.kwh, day.upper_kwh] for day in forecast.items[:SCORED_DAYS]]
-        issued.append(IssuedForecast(customer_id, forecast.total.start, now(), days))
+    for customer_id, rows in forecasts.items():
+        starts_s = rows.start_s[:SCORED_DAYS].tolist()
+        bounds_kwh = rows.kwh[:SCORED_DAYS].round(6).tolist()
+        days = [[start_s, *kwh] for start_s, kwh in zip(starts_s, bounds_kwh, strict=True)]
+        issued.append(IssuedForecast(customer_id, to_time(starts_s[0]), now(), days))
     repository.add_forecasts(platform, issued, model)
 
 
@@ -60,9 +64,9 @@ def score_customers(platform: Platform, subjects: Mapping[str, ForecastSubject |
                 changed.append((subject, due))
 
     windows = [_window(subject, forecasts) for subject, forecasts in changed]
-    scores = []
+    scores: list[tuple[IssuedForecast, Score]] = []
     for (subject, forecasts), series in zip(changed, map(list, read_windows(platform, windows)), strict=True):
-        scores += [(forecast, _score(forecast, subject, series)) for forecast in forecasts]
+        scores += _score(forecasts, subject, series)
     repository.save_scores(platform, list(open_forecasts), scores)
 
 
@@ -90,32 +94,41 @@ def set_gauges(platform: Platform) -> None:
 
 def _window(subject: ForecastSubject, forecasts: Sequence[IssuedForecast]) -> ReadingWindow:
     """Cover the forecasts' days, and the weeks before them, which show what a late meter's gap is worth."""
-    starts = [int(day[0]) for forecast in forecasts for day in forecast.days]
+    starts = [int(forecast.days[end][0]) for forecast in forecasts for end in (0, -1)]
     frame = frame_of(min(starts) - subject.max_silent_s, max(starts) + 1, subject.place.timezone)
     return ReadingWindow(subject.consumption.supplies, frame)
 
 
-def _score(forecast: IssuedForecast, subject: ForecastSubject, series: Sequence[LocalSeries]) -> Score:
-    """Score a forecast on the supplies that it was made for. `series` has all the subject's, past and present."""
-    start_s = to_seconds(forecast.start)
-    included = [
-        (supply, own)
-        for supply, own in zip(subject.consumption.supplies, series, strict=True)
-        if any(span.tenure.covers(to_seconds(forecast.issued_at)) for span in supply)
-        and supply[0].first_s < start_s <= supply[-1].last_s + subject.max_silent_s
-    ]
-    frame = series[0].frame
-    actual = sum_supplies(ReadingWindow([supply for supply, _ in included], frame), (own for _, own in included))
-    days = np.array(forecast.days)
-    rows = np.searchsorted(frame.edges["day"], days[:, 0], "right") - 1
-    read_kwh = actual.series.days.read_kwh[rows].round(6)
-    estimated_kwh = actual.series.days.estimated_kwh[rows]
-    scorable = is_scorable(read_kwh, estimated_kwh)
-    read_kwh = read_kwh[scorable]
-    lower, point, upper = days[scorable, 1:].T - estimated_kwh[scorable]
-    return Score(
-        days_scored=len(read_kwh),
-        days_inside=int(((lower <= read_kwh) & (read_kwh <= upper)).sum()),
-        error_kwh=float(np.abs(point - read_kwh).sum()),
-        actual_kwh=float(np.abs(read_kwh).sum()),
+def _score(
+    forecasts: Sequence[IssuedForecast], subject: ForecastSubject, series: Sequence[LocalSeries]
+) -> Iterator[tuple[IssuedForecast, Score]]:
+    """Score each forecast on the supplies that it was made for. `series` has all the subject's, past and present."""
+    by_supplies = defaultdict(list)
+    for forecast in forecasts:
+        by_supplies[_supplies_of(forecast, subject)].append(forecast)
+    for numbers, alike in by_supplies.items():
+        window = ReadingWindow([subject.consumption.supplies[number] for number in numbers], series[0].frame)
+        actual = sum_supplies(window, (series[number] for number in numbers)).series
+        yield from zip(alike, _scores_against(actual, alike), strict=True)
+
+
+def _supplies_of(forecast: IssuedForecast, subject: ForecastSubject) -> tuple[int, ...]:
+    """Give the indexes of the supplies that a forecast was made for."""
+    issued_s = to_seconds(forecast.issued_at)
+    return tuple(
+        number
+        for number, supply in enumerate(subject.consumption.supplies)
+        if supply[0].first_s < forecast.days[0][0] <= supply[-1].last_s + subject.max_silent_s
+        and any(span.tenure.covers(issued_s) for span in supply)
     )
+
+
+def _scores_against(actual: LocalSeries, forecasts: Sequence[IssuedForecast]) -> Iterator[Score]:
+    start_s, *bounds_kwh = np.array([forecast.days for forecast in forecasts]).transpose(2, 0, 1)
+    days = actual.frame.edges["day"].searchsorted(start_s, "right") - 1
+    read_kwh = actual.days.read_kwh[days].round(6)
+    estimated_kwh = actual.days.estimated_kwh[days]
+    scorable = is_scorable(read_kwh, estimated_kwh)
+    lower, point, upper = bounds_kwh - estimated_kwh
+    by_day = scorable, (lower <= read_kwh) & (read_kwh <= upper), np.abs(point - read_kwh), np.abs(read_kwh)
+    return map(Score, *(values.sum(axis=1, where=scorable).tolist() for values in by_day))

@@ -9,7 +9,7 @@ import numpy as np
 from meterlens_forecast.ml.default.regression import DailyFit, DailyRegression
 from meterlens_forecast.ml.features.cleaning import remove_spikes
 from meterlens_forecast.ml.features.history import LoadHistory
-from meterlens_shared.consumption.series import LocalSeries, Steps
+from meterlens_shared.consumption.series import Steps
 from meterlens_shared.consumption.weather import WeatherResponse
 
 PERIOD_DAYS = 30
@@ -42,13 +42,11 @@ class ExplainedChange(NamedTuple):
     calendar_kwh: float
 
 
-def fit_supply(
-    series: LocalSeries, history: LoadHistory, observed_c: np.ndarray, since_s: int, until_s: int
-) -> SupplyUse:
-    """Fit the response of a supply that is in service in [since, until). `history` holds the load of `series`."""
+def fit_supply(response: WeatherResponse, history: LoadHistory, since_s: int, until_s: int) -> SupplyUse:
+    """Fit a supply that is in service in [since, until). `history` holds the load of the response's series."""
+    series = response.series
     edges = series.frame.edges["day"]
     in_service = np.diff(np.clip(edges, since_s, until_s)) / np.diff(edges)
-    response = WeatherResponse(series, observed_c)
     if not len(history.load.known_days):
         return SupplyUse(series.days, in_service, response, None)
     regression = DailyRegression(replace(history, load=remove_spikes(history.load)[0]))

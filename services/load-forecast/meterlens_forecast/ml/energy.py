@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from meterlens_forecast.ml.quantiles import (
     sum_intervals,
 )
 from meterlens_shared.consumption.series import LocalSeries, Steps
+from meterlens_shared.series.arrays import Columns
 
 HOUR_CORRELATION = 0.5  # assumed between the errors of two hours in one total
 
 
 @dataclass(frozen=True)
-class EnergyRows:
+class EnergyRows(Columns):
     """Consecutive or scattered hours, days or months, in kWh."""
 
     start_s: np.ndarray
@@ -69,47 +71,66 @@ def to_energy(
         level: The share, 0 to 1, that the intervals should hold.
         floor: The least that a row can be: 0, or minus infinity for a load that exports.
     """
-    frame = series.frame
     days = power.days
+    day_hours = series.days.hours[days]
     day_kwh = _merge_readings(power.daily, series.days, days, floor)
+    mean_kwh = np.maximum(power.mean_kw * day_hours, floor)
+    mean_kwh = np.where(np.isfinite(series.days.kw[days]), day_kwh[:, MEDIAN], mean_kwh)
+    bounds = np.maximum(central_interval(day_kwh, level), floor)
+    hours = None
+    if len(power.hour_days):
+        hours = _fit_hours(power, series, day_kwh[:, MEDIAN], mean_kwh, day_under_way, level, floor)
+        if (is_under_way := days[hours.row] == day_under_way).any():
+            row = hours.row[is_under_way][0]
+            bounds[row] = sum_intervals(hours.kwh[is_under_way], np.zeros(is_under_way.sum(), int), 1, HOUR_CORRELATION)
+            mean_kwh[row] = hours.expected_kwh[is_under_way].sum()
 
-    hours = np.flatnonzero(np.isin(np.arange(frame.days), power.hour_days)[frame.hour_day])
+    if floor == 0:
+        temperature_kwh = np.minimum(temperature_kwh, bounds[:, 1])
+    parts = np.column_stack([temperature_kwh, power.calendar_kw * day_hours])
+    by_day = EnergyRows(series.frame.edges["day"][days], bounds, mean_kwh, parts)
+    if hours is None:
+        return by_day, by_day[:0]
+    even_share = series.hours.hours[hours.in_frame] / day_hours[hours.row]
+    temperature_share = hours.kwh[:, 1] / (bounds[hours.row, 1] + 1e-30) if floor == 0 else even_share
+    hour_parts = parts[hours.row] * np.column_stack([temperature_share, even_share])
+    return by_day, EnergyRows(series.frame.edges["hour"][hours.in_frame], hours.kwh, hours.expected_kwh, hour_parts)
+
+
+class _Hours(NamedTuple):
+    in_frame: np.ndarray  # its index there
+    row: np.ndarray  # of its day, in the forecast
+    kwh: np.ndarray  # hours × (lower bound, median, upper bound)
+    expected_kwh: np.ndarray
+
+
+def _fit_hours(
+    power: PowerQuantiles,
+    series: LocalSeries,
+    day_kwh: np.ndarray,
+    day_mean_kwh: np.ndarray,
+    day_under_way: int | None,
+    level: float,
+    floor: float,
+) -> _Hours:
+    """Give the energy of a forecast's real hours. Those that were not read fit their day, unless it is under way."""
+    frame = series.frame
+    hours = np.flatnonzero(np.bincount(power.hour_days, minlength=frame.days).astype(bool)[frame.hour_day])
     hour_day = frame.hour_day[hours]
-    row = hour_day - days[0]
+    row = hour_day - power.days[0]
     hourly_kw = power.hourly[np.searchsorted(power.hour_days, hour_day), frame.hour_clock[hours]]
-    hour_kwh = _merge_readings(hourly_kw, series.hours, hours, floor)
+    kwh = _merge_readings(hourly_kw, series.hours, hours, floor)
 
     is_read = np.isfinite(series.hours.kw[hours])
-    is_under_way = hour_day == day_under_way
-    left_kwh = np.maximum(day_kwh[:, MEDIAN] - np.bincount(row, is_read * hour_kwh[:, MEDIAN], len(days)), floor)
-    movable = ~is_read & ~is_under_way
-    hour_kwh[movable] = _reconcile_hours(hour_kwh[movable], row[movable], left_kwh, floor)
+    left_kwh = np.maximum(day_kwh - np.bincount(row, is_read * kwh[:, MEDIAN], len(day_kwh)), floor)
+    movable = ~is_read & (hour_day != day_under_way)
+    kwh[movable] = _reconcile_hours(kwh[movable], row[movable], left_kwh, floor)
 
-    day_mean_kwh = np.maximum(power.mean_kw * series.days.hours[days], floor)
-    day_mean_kwh = np.where(np.isfinite(series.days.kw[days]), day_kwh[:, MEDIAN], day_mean_kwh)
-    hour_mean_kwh = np.where(is_read, hour_kwh[:, MEDIAN], hour_kwh @ MEAN_WEIGHTS)
-    left_kwh = np.maximum(day_mean_kwh - np.bincount(row, is_read * hour_mean_kwh, len(days)), floor)
-    room = hour_kwh[movable, P90] - hour_kwh[movable, P10]
-    hour_mean_kwh[movable] = _fit_to_days(hour_mean_kwh[movable], room, row[movable], left_kwh, floor)
-
-    day_bounds, hour_bounds = (np.maximum(central_interval(kwh, level), floor) for kwh in (day_kwh, hour_kwh))
-    if is_under_way.any():
-        one_group = np.zeros(is_under_way.sum(), int)
-        day_bounds[row[is_under_way][0]] = sum_intervals(hour_bounds[is_under_way], one_group, 1, HOUR_CORRELATION)
-        day_mean_kwh[row[is_under_way][0]] = hour_mean_kwh[is_under_way].sum()
-
-    day_hours = series.days.hours[days]
-    even_share = series.hours.hours[hours] / day_hours[row]
-    temperature_share = even_share
-    if floor == 0:
-        temperature_kwh = np.minimum(temperature_kwh, day_bounds[:, 1])
-        temperature_share = hour_bounds[:, 1] / (day_bounds[row, 1] + 1e-30)
-    day_parts = np.column_stack([temperature_kwh, power.calendar_kw * day_hours])
-    hour_parts = day_parts[row] * np.column_stack([temperature_share, even_share])
-    return (
-        EnergyRows(frame.edges["day"][days], day_bounds, day_mean_kwh, day_parts),
-        EnergyRows(frame.edges["hour"][hours], hour_bounds, hour_mean_kwh, hour_parts),
-    )
+    mean_kwh = np.where(is_read, kwh[:, MEDIAN], kwh @ MEAN_WEIGHTS)
+    left_kwh = np.maximum(day_mean_kwh - np.bincount(row, is_read * mean_kwh, len(day_kwh)), floor)
+    room = kwh[movable, P90] - kwh[movable, P10]
+    mean_kwh[movable] = _fit_to_days(mean_kwh[movable], room, row[movable], left_kwh, floor)
+    return _Hours(hours, row, np.maximum(central_interval(kwh, level), floor), mean_kwh)
 
 
 def _merge_readings(quantiles_kw: np.ndarray, steps: Steps, rows: np.ndarray, floor: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Self
 
@@ -34,6 +35,10 @@ class PowerQuantiles:
         hourly = self.hourly + kw[self.hour_days - self.days[0], None, None]
         return replace(self, daily=self.daily + kw[:, None], hourly=hourly, mean_kw=self.mean_kw + kw)
 
+    def with_hours_of(self, hour_days: np.ndarray) -> Self:
+        """Keep the hours of some of the `hour_days` alone."""
+        return replace(self, hour_days=hour_days, hourly=self.hourly[self.hour_days.searchsorted(hour_days)])
+
     def widened(self, day_sd_kw: np.ndarray, hour_sd_kw: np.ndarray) -> Self:
         """Allow for a further, independent error in each day, and in each of hour days × 24."""
         daily = add_normal_error(self.daily, day_sd_kw)
@@ -45,13 +50,17 @@ def central_interval(quantiles: np.ndarray, level: float) -> np.ndarray:
 
     Quantiles are joined, and carried on past the outermost, by straight lines against the normal score.
     """
-    score = -NormalDist().inv_cdf((1 - level) / 2)
-    found = []
-    for target in (-score, 0, score):
-        left = np.clip(np.searchsorted(NORMAL_SCORES, target) - 1, 0, len(QUANTILES) - 2)
-        share = (target - NORMAL_SCORES[left]) / (NORMAL_SCORES[left + 1] - NORMAL_SCORES[left])
-        found.append(quantiles[..., left] + share * (quantiles[..., left + 1] - quantiles[..., left]))
-    return np.stack(found, axis=-1)
+    left, share = _interval_places(level)
+    below = quantiles.take(left, axis=-1)
+    return below + share * (quantiles.take(left + 1, axis=-1) - below)
+
+
+@lru_cache(maxsize=64)
+def _interval_places(level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Find the quantile to the left of each bound and of the median, and the share of the way to the next."""
+    scores = NormalDist().inv_cdf((1 - level) / 2) * np.array([1, 0, -1])
+    left = np.clip(np.searchsorted(NORMAL_SCORES, scores) - 1, 0, len(QUANTILES) - 2)
+    return left, (scores - NORMAL_SCORES[left]) / (NORMAL_SCORES[left + 1] - NORMAL_SCORES[left])
 
 
 def normal_score(quantiles: np.ndarray, value: float) -> np.ndarray:
@@ -70,7 +79,9 @@ def normal_cdf(scores: np.ndarray) -> np.ndarray:
 def add_normal_error(quantiles: np.ndarray, sd_kw: np.ndarray) -> np.ndarray:
     """Widen quantiles in kW by an independent, normal error with this standard deviation."""
     median = quantiles[..., MEDIAN, None]
-    return median + np.sign(NORMAL_SCORES) * np.hypot(quantiles - median, sd_kw[..., None] * NORMAL_SCORES)
+    return median + np.sign(NORMAL_SCORES) * np.sqrt(
+        (quantiles - median) ** 2 + (sd_kw[..., None] * NORMAL_SCORES) ** 2
+    )
 
 
 def sum_intervals(intervals: np.ndarray, groups: np.ndarray, count: int, correlation: float) -> np.ndarray:

@@ -20,7 +20,9 @@ def allow_for_unseen_seasons(power: PowerQuantiles, history: LoadHistory) -> tup
     """Move the days of an unseen season to the level that similar meters' last year suggests, and name them."""
     days = power.days
     share = _unseen_share(history, days)
-    ratio = seasonal_ratio(history.load, history.peers, days) if history.peers and share.any() else None
+    if not share.any():
+        return power, {}
+    ratio = seasonal_ratio(history.load, history.peers, days) if history.peers else None
     if ratio is None or not np.isfinite(ratio.mean[share > 0]).any():
         return power, _note(history, days, share, "No similar meters have either, so those days are extrapolated.")
 
@@ -39,9 +41,12 @@ def allow_for_unseen_seasons(power: PowerQuantiles, history: LoadHistory) -> tup
 def _unseen_share(history: LoadHistory, days: np.ndarray) -> np.ndarray:
     """Tell, from 0 to 1, how far each day lies from all that the meter has been through."""
     known = history.load.known_days
-    apart = (days[:, None] - np.unique(known % 365)) % 365
-    share = np.interp(np.minimum(apart, 365 - apart).min(axis=1), UNSEEN_DAYS, (0, 1))
-    if history.uses_temperature:
+    seen = np.bincount(known % 365).nonzero()[0]
+    seen = np.concatenate([seen[-1:] - 365, seen, seen[:1] + 365])
+    date = days % 365
+    later = seen.searchsorted(date)
+    share = np.interp(np.minimum(seen[later] - date, date - seen[later - 1]), UNSEEN_DAYS, (0, 1))
+    if share.any() and history.uses_temperature:
         temp_c = history.weather.mean_c
         outside_c = np.maximum(temp_c[days] - temp_c[known].max(), temp_c[known].min() - temp_c[days])
         share *= np.interp(outside_c, UNSEEN_C, (0, 1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from meterlens_forecast.ml.default.pooled import PooledModel
 from meterlens_forecast.ml.features.quarters import quarter_edges
-from meterlens_forecast.ml.forecasting import SHORT_STEPS_S, edges_of, forecast_energy, whole_step
+from meterlens_forecast.ml.forecasting import SHORT_STEPS_S, EnergyRequest, edges_of, forecast_energies, whole_step
 from meterlens_forecast.models import MODELS
 from meterlens_forecast.service.access import permitted_query
 from meterlens_forecast.service.inputs import ForecastInputs, read_actual, read_inputs, read_quarters
@@ -45,27 +45,38 @@ def make_forecast(
     platform: Platform, inputs: ForecastInputs, query: ForecastQuery, live: Live[PooledModel], days: int | None = None
 ) -> LoadForecast:
     """Answer a query from inputs that were planned for it, with the same `days`."""
-    start_s, end_s = _period(inputs, query, days or DEFAULT_DAYS[query.step])
     inputs = with_scenario(inputs, query.temp_offset_c)
+    request = energy_request(platform, inputs, query, days, inputs.response)
+    (forecast,) = forecast_energies([request], live.model)
+    actual = _read_actual_steps(platform, inputs, query.step) if query.actuals else None
+    model = live.ref if query.method == "pooled" else ModelRef(method=query.method, version=0)
+    return forecast_reply(inputs, forecast, query, model, actual)
+
+
+def energy_request(
+    platform: Platform,
+    inputs: ForecastInputs,
+    query: ForecastQuery,
+    days: int | None = None,
+    response: WeatherResponse | None = None,
+) -> EnergyRequest:
+    """Put a query to the model. Only with a `response` does the answer have the temperature's part."""
+    start_s, end_s = _period(inputs, query, days or DEFAULT_DAYS[query.step])
     quarters = None
     if query.step in SHORT_STEPS_S:
         quarters = read_quarters(platform, inputs.plan, inputs.total, inputs.plan.window.until_s)
-    forecast = forecast_energy(
+    return EnergyRequest(
         inputs.history,
         inputs.series,
-        live.model,
         method=query.method,
         step=query.step,
         start_s=start_s,
         end_s=end_s,
         level=query.level / 100,
-        response=WeatherResponse(inputs.series, inputs.observed_c),
+        response=response,
         quarters=quarters,
         borrowed=inputs.borrowed,
     )
-    actual = _read_actual_steps(platform, inputs, query.step) if query.actuals else None
-    model = live.ref if query.method == "pooled" else ModelRef(method=query.method, version=0)
-    return forecast_reply(inputs, forecast, query, model, actual)
 
 
 def _read_actual_steps(platform: Platform, inputs: ForecastInputs, step: ForecastStep) -> ActualSteps:

@@ -22,6 +22,7 @@ from meterlens_shared.consumption import needs
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.consumption.series import LocalSeries
 from meterlens_shared.consumption.spans import Supply
+from meterlens_shared.consumption.weather import WeatherResponse
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.common import SkippedMeter
@@ -33,7 +34,7 @@ class ForecastInputs:
     total: TotalLoad
     history: LoadHistory
     end_s: int  # of the readings
-    observed_c: np.ndarray  # each day's mean temperature
+    response: WeatherResponse  # of the total. It makes its fits when they are asked for.
     borrowed: BorrowedLoad | None  # for a new meter, whose history's load is then its peers'
 
     @property
@@ -101,13 +102,13 @@ def build_inputs(platform: Platform, plan: InputPlan, total: TotalLoad) -> Forec
         borrowed = _borrow(load, peers, frame, end_s, plan.shortfall)
         load = borrowed.load
 
-    closures = [day_number(day) for day in place.site.closures] if place.site else []
+    closures = tuple(map(day_number, place.site.closures)) if place.site else ()
     calendar = make_calendar(frame.first_day, frame.first_day + frame.days, *place.region, closures)
     sky = read_place_weather(
         platform, place, frame, plan.weather_use, as_of_s=plan.as_of_s, end_s=end_s, exports=exports
     )
     history = LoadHistory(load, calendar, sky.weather, sky.irradiance, exports, peers)
-    return ForecastInputs(plan, total, history, end_s, sky.observed_c, borrowed)
+    return ForecastInputs(plan, total, history, end_s, WeatherResponse(total.series, sky.observed_c), borrowed)
 
 
 def read_actual(platform: Platform, inputs: ForecastInputs) -> TotalLoad:

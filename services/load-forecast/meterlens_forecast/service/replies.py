@@ -203,4 +203,5 @@ def _by_row(values: np.ndarray, step_edges: np.ndarray, edges: np.ndarray, combi
 
 def numbers(values: np.ndarray) -> list[float | None]:
     """Round for JSON, which gets null for NaN, and no negative zero."""
-    return [None if math.isnan(value) else value for value in (values.round(6) + 0.0).tolist()]
+    rounded = (values.round(6) + 0.0).tolist()
+    return [None if math.isnan(value) else value for value in rounded] if np.isnan(values).any() else rounded

@@ -24,6 +24,7 @@ from meterlens_forecast.service.replies import dated
 from meterlens_forecast.service.subjects import ForecastSubject, find_customer
 from meterlens_shared.consumption.periods import latest_period
 from meterlens_shared.consumption.spans import Supply
+from meterlens_shared.consumption.weather import WeatherResponse
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
 from meterlens_shared.schemas.common import is_stale
@@ -69,16 +70,18 @@ def _summarise(platform: Platform, subject: ForecastSubject, live: Live[PooledMo
 def _fit_supplies(platform: Platform, inputs: ForecastInputs) -> list[SupplyUse]:
     """Fit each supply that the customer has or had, since a meter that has gone is still in their past use."""
     supplies = inputs.subject.consumption.supplies
-    series = [inputs.series] if len(supplies) == 1 else read_window(platform, ReadingWindow(supplies, inputs.frame))
+    responses = [inputs.response]
+    if len(supplies) > 1:
+        series = read_window(platform, ReadingWindow(supplies, inputs.frame))
+        responses = [WeatherResponse(own, inputs.response.temp_c) for own in series]
     first_s = min(supply[0].first_s for supply in supplies)
     return [
         fit_supply(
-            own,
-            replace(inputs.history, load=Load.of(own, inputs.end_s)),
-            inputs.observed_c,
+            response,
+            replace(inputs.history, load=Load.of(response.series, inputs.end_s)),
             *_in_service(supply, first_s, inputs),
         )
-        for supply, own in zip(supplies, series, strict=True)
+        for supply, response in zip(supplies, responses, strict=True)
     ]
 
 

@@ -1,4 +1,4 @@
-"""The experts and the context for each day ahead.
+"""The experts and the context for each day ahead, as meters × days.
 
 In the context, a slice is a window in days, and a divisor or offset only brings an input to about unit size. Trained
 weights depend on all of them.
@@ -12,10 +12,9 @@ from meterlens_forecast.ml.default.experts import (
     Context,
     NetworkInputs,
     calendar_context,
+    group_weights,
     min_error_kw,
     network_inputs,
-    recent_means,
-    recent_medians,
     skew,
     temperature_distance,
 )
@@ -50,79 +49,145 @@ def fit_daily(regression: DailyRegression) -> DailyFits:
     )
 
 
-def daily_inputs(history: LoadHistory, fits: DailyFits, days: np.ndarray) -> NetworkInputs:
-    """Make the daily network's inputs: a row for each of the days with these indexes."""
-    recent = _RecentDays(history, fits, days)
+def daily_inputs(
+    history: LoadHistory, regression: DailyRegression, fits: DailyFits, days: np.ndarray
+) -> list[NetworkInputs]:
+    """Make the daily network's inputs for each of a regression's meters, of which `history` is any one's."""
+    recent = _RecentDays(history, regression, fits, days)
     context = calendar_context(history.calendar, days, recent.past[-1])
     context |= _lead_context(recent) | _temperature_context(recent) | _error_context(recent)
     return network_inputs(DAILY_LAYOUT, _experts(recent), context, recent.error, (recent.error + recent.type_error) / 2)
 
 
-class _RecentDays:
-    """A meter's latest known days, with the long fit's residuals on them, beside the days to forecast."""
+def _count_back(is_counted: np.ndarray) -> np.ndarray:
+    """Count, for each day, the marked days from it to the latest."""
+    return is_counted[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
-    def __init__(self, history: LoadHistory, fits: DailyFits, days: np.ndarray) -> None:
+
+class _DayGroups:
+    """Meters' known days by a kind of day, such as the weekday. Each day ahead gets the figure of its own kind."""
+
+    def __init__(self, recent: "_RecentDays", kind: np.ndarray, count: int) -> None:
+        self._recent = recent
+        self._kind = kind[recent.past]
+        self._kind_ahead = kind[recent.days]
+        self._count = count
+        is_known = recent.is_known[:, None]
+        is_member = is_known & (self._kind == np.arange(count)[:, None])
+        is_member |= is_known & ~is_member.any(axis=2, keepdims=True)  # an empty group takes all the days
+        self._sizes = is_member.sum(axis=2)
+        self._place = np.where(is_member, _count_back(is_member), MAX_DAYS + 1)
+
+    def mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        weight = group_weights(self._recent.age, self._kind, self._count, half_life).T
+        share = self._recent.share
+        return ((share * values) @ weight / (share @ weight))[:, self._kind_ahead]
+
+    def medians(self, values: np.ndarray, last: int) -> np.ndarray:
+        """Take meters × groups of medians, each of the `last` days of its group."""
+        ordered = np.where(self._place <= last, values[:, None], np.inf)
+        ordered.sort()
+        sizes = np.minimum(self._sizes, last)
+        firsts = np.arange(0, ordered.size, ordered.shape[2]).reshape(sizes.shape)
+        return (ordered.take(firsts + sizes // 2) + ordered.take(firsts + (sizes - 1) // 2)) / 2
+
+    def median(self, values: np.ndarray, last: int) -> np.ndarray:
+        return self.medians(values, last)[:, self._kind_ahead]
+
+
+class _RecentDays:
+    """Meters' latest days, with the long fit's residuals on them, beside the days to forecast.
+
+    Values on a day that a meter does not know mean nothing. A figure for a whole meter is meters × 1.
+    """
+
+    def __init__(self, history: LoadHistory, regression: DailyRegression, fits: DailyFits, days: np.ndarray) -> None:
         self.calendar = history.calendar
         self.fits = fits
         self.days = days
-        self.past = history.load.known_days[-MAX_DAYS:]
-        self.age = self.past[-1] - self.past
-        self.kw = history.load.kw[self.past]
-        self.off = history.calendar.off.astype(int)
         self.uses_temperature = history.uses_temperature
         self.temp_c = history.weather.mean_c * self.uses_temperature
-        self.residual = self.kw - fits.long.kw[self.past]
-        self.min_error = min_error_kw(self.kw)
-        fitted_error = float(np.average(np.abs(self.residual), weights=decay_weights(self.age, ERROR_HALF_LIFE)))
-        self.error = fitted_error * (1 + OVERFIT_DAYS / len(self.past)) + self.min_error
-        self.type_error = self.type_mean(np.abs(self.residual), ERROR_HALF_LIFE) + self.min_error
+        place = _count_back(regression.is_known)
+        is_known = regression.is_known & (place <= MAX_DAYS)
+        window = slice(is_known.argmax(axis=1).min(), None)
+        self.past = regression.past[window]
+        self.age = regression.age[window]
+        self.kw = regression.kw[:, window]
+        self.is_known = is_known[:, window]
+        self.place = place[:, window]  # 1 for the latest known day
+        self.count = self.is_known.sum(axis=1, keepdims=True)
+        self.share = self.is_known / self.count
+        self.by_type = _DayGroups(self, history.calendar.off.astype(int), 2)
+        self.by_weekday = _DayGroups(self, history.calendar.effective_weekday, 7)
 
-    def type_mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
-        """Average, for each day ahead, the past working days or the past days off."""
-        return recent_means(values, self.age, self.off[self.past], 2, half_life)[self.off[self.days]]
+        self.residual = self.residual_of(fits.long)
+        self.short_residual = self.residual_of(fits.short)
+        self.min_error = min_error_kw(self.mean(np.abs(self.kw)))
+        fitted_error = self.recent_mean(np.abs(self.residual), ERROR_HALF_LIFE)
+        self.error = fitted_error * (1 + OVERFIT_DAYS / self.count) + self.min_error
+        self.type_error = self.by_type.mean(np.abs(self.residual), ERROR_HALF_LIFE) + self.min_error
 
-    def log_size(self, values: np.ndarray) -> float:
-        """Compare the mean size of some kW with the usual error. With no values, they are taken to be equal."""
-        return np.log(((np.abs(values).mean() if len(values) else self.error) + self.min_error) / self.error)
+    def residual_of(self, fit: DailyFit) -> np.ndarray:
+        return self.kw - self.on_past(fit.kw)
+
+    def on_past(self, by_day: np.ndarray) -> np.ndarray:
+        return by_day[..., self.past[0] : self.past[-1] + 1]
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return np.vecdot(self.share, values)[:, None]
+
+    def recent_mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        weight = decay_weights(self.age, half_life)
+        return self.mean(weight * values) / self.mean(weight)
+
+    def log_swing(self, kw: np.ndarray) -> np.ndarray:
+        """Compare the standard deviation of a fit's part, which covers the whole calendar, with the usual error."""
+        kw = self.on_past(kw)
+        return np.log1p(np.sqrt(self.mean((kw - self.mean(kw)) ** 2)) / self.error)
+
+    def log_size(self, kw: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+        """Compare the mean size of the marked kW with the usual error. With none, they are taken to be equal."""
+        count = is_counted.sum(axis=1, keepdims=True)
+        size = np.vecdot(np.abs(kw), is_counted)[:, None] / np.maximum(count, 1)
+        return np.log((np.where(count, size, self.error) + self.min_error) / self.error)
 
 
 def _experts(recent: _RecentDays) -> dict[str, np.ndarray]:
     past = recent.past
     days = recent.days
-    off = recent.off
-    weekday = recent.calendar.effective_weekday
+    by_type = recent.by_type
+    by_weekday = recent.by_weekday
     residual = recent.residual
-    long = recent.fits.long.kw[days]
+    drifting_residual = recent.residual_of(recent.fits.drifting)
+    long, short, drifting = (fit.kw[:, days] for fit in recent.fits)
     share_off = off_share(recent.calendar)[days]
-
-    def corrected(fit: DailyFit, half_life: float) -> np.ndarray:
-        return fit.kw[days] + recent.type_mean(recent.kw - fit.kw[past], half_life)
+    ordered = np.sort(np.where(recent.is_known, residual, np.inf))
 
     def type_median(last: int) -> np.ndarray:
-        workday_kw, day_off_kw = recent_medians(recent.kw, off[past], 2, last)
-        return workday_kw + share_off * (day_off_kw - workday_kw)
+        return by_type.medians(recent.kw, last) @ [1 - share_off, share_off]
 
     def at_rank(rank: float) -> np.ndarray:
         """Add the residual of this rank, of which a day off gets half."""
-        return long + (1 - share_off / 2) * np.sort(residual)[int(rank * len(residual))]
+        return long + (1 - share_off / 2) * np.take_along_axis(ordered, (rank * recent.count).astype(int), axis=1)
 
-    similarity = ((off[days, None] == off[past]) + 1e-6) * decay_weights(recent.age, SIMILAR_DAYS_HALF_LIFE)
+    off = recent.calendar.off.astype(int)
+    similarity = (((off[past] == [[0], [1]]) + 1e-6) * decay_weights(recent.age, SIMILAR_DAYS_HALF_LIFE))[off[days]]
     similarity /= temperature_distance(recent.temp_c[days], recent.temp_c[past])
     return {
         "long": long,
-        "short": recent.fits.short.kw[days],
-        "drifting": recent.fits.drifting.kw[days],
-        **{f"long_plus_type_hl{life}": corrected(recent.fits.long, life) for life in (1, 5, 20)},
-        "short_plus_type_hl3": corrected(recent.fits.short, 3),
-        **{f"drifting_plus_type_hl{life}": corrected(recent.fits.drifting, life) for life in (2, 10, 60)},
-        "long_plus_last_day": long + residual[-1],
-        "long_plus_weekday_hl14": long + recent_means(residual, recent.age, weekday[past], 7, 14)[weekday[days]],
-        "long_plus_type_median": long + recent_medians(residual, off[past], 2, MAX_DAYS)[off[days]],
-        **{f"weekday_last{last}": recent_medians(recent.kw, weekday[past], 7, last)[weekday[days]] for last in (1, 6)},
+        "short": short,
+        "drifting": drifting,
+        **{f"long_plus_type_hl{life}": long + by_type.mean(residual, life) for life in (1, 5, 20)},
+        "short_plus_type_hl3": short + by_type.mean(recent.short_residual, 3),
+        **{f"drifting_plus_type_hl{life}": drifting + by_type.mean(drifting_residual, life) for life in (2, 10, 60)},
+        "long_plus_last_day": long + residual[:, -1:],
+        "long_plus_weekday_hl14": long + by_weekday.mean(residual, 14),
+        "long_plus_type_median": long + by_type.median(residual, MAX_DAYS),
+        **{f"weekday_last{last}": by_weekday.median(recent.kw, last) for last in (1, 6)},
         **{f"type_last{last}": type_median(last) for last in (8, 30, 400)},
         "long_plus_quiet": at_rank(QUIET_RANK),
         "long_plus_busy": at_rank(BUSY_RANK),
-        "similar_days": similarity @ recent.kw / similarity.sum(axis=1),
+        "similar_days": (recent.share * recent.kw) @ similarity.T / (recent.share @ similarity.T),
     }
 
 
@@ -133,49 +198,55 @@ def _lead_context(recent: _RecentDays) -> Context:
         "log_lead": np.log(lead) / 3 - 1,
         "inverse_lead": 1 / lead,
         "lead_decay": np.exp(-lead / 14),
-        "history_length": np.log(min(len(recent.past) / FULL_HISTORY_DAYS, 1)),
+        "history_length": np.log(np.minimum(recent.count / FULL_HISTORY_DAYS, 1)),
     }
 
 
 def _temperature_context(recent: _RecentDays) -> Context:
-    """Describe how unusual each day's temperature is, and how much temperature moves this meter."""
+    """Describe how unusual each day's temperature is, and how much temperature moves each meter."""
     ahead_c = recent.temp_c[recent.days]
-    past_c = recent.temp_c[recent.past]
-    recent_c = np.average(past_c, weights=decay_weights(recent.age, RECENT_TEMPERATURE_HALF_LIFE))
-    long_kw = recent.fits.long.temperature_kw[recent.past]
-    drifting_kw = recent.fits.drifting.temperature_kw[recent.past]
+    past_c = recent.on_past(recent.temp_c)
+    recent_c = recent.recent_mean(past_c, RECENT_TEMPERATURE_HALF_LIFE)
+    hottest_c = np.where(recent.is_known, past_c, -np.inf).max(axis=1, keepdims=True)
+    coldest_c = np.where(recent.is_known, past_c, np.inf).min(axis=1, keepdims=True)
+    long_kw = recent.fits.long.temperature_kw
+    drifting_kw = recent.fits.drifting.temperature_kw
     return {
         "uses_temperature": recent.uses_temperature,
         "warmer_than_recent": (ahead_c - recent_c) / 10,
         "distance_from_recent_temperature": np.abs(ahead_c - recent_c) / 10,
         "temperature": (ahead_c - MILD_C * recent.uses_temperature) / 10,
-        "above_hottest_seen": np.maximum(ahead_c - past_c.max(), 0) / 5,
-        "below_coldest_seen": np.maximum(past_c.min() - ahead_c, 0) / 5,
-        "long_temperature_swing": np.log1p(long_kw.std() / recent.error),
-        "drifting_temperature_swing": np.log1p(drifting_kw.std() / recent.error),
-        "temperature_disagreement": np.log1p((long_kw - drifting_kw).std() / recent.error),
+        "above_hottest_seen": np.maximum(ahead_c - hottest_c, 0) / 5,
+        "below_coldest_seen": np.maximum(coldest_c - ahead_c, 0) / 5,
+        "long_temperature_swing": recent.log_swing(long_kw),
+        "drifting_temperature_swing": recent.log_swing(drifting_kw),
+        "temperature_disagreement": recent.log_swing(long_kw - drifting_kw),
     }
 
 
 def _error_context(recent: _RecentDays) -> Context:
-    """Describe how steady the meter is, and how large its calendar effects are, against its usual error."""
-    past = recent.past
+    """Describe how steady each meter is, and how large its calendar effects are, against its usual error."""
     residual = recent.residual
+    is_known = recent.is_known
     calendar_kw = recent.fits.long.calendar_kw
-    by_day = np.full(past[-1] + 1, np.nan)
-    by_day[past] = residual
 
-    def change(lag: int) -> float:
-        steps = (by_day[lag:] - by_day[:-lag])[-120:]
-        return recent.log_size(steps[np.isfinite(steps)])
+    def change(lag: int) -> np.ndarray:
+        later = np.arange(lag, len(recent.past))[-120:]
+        is_pair = is_known.take(later, 1) & is_known.take(later - lag, 1)
+        return recent.log_size(residual.take(later, 1) - residual.take(later - lag, 1), is_pair)
 
+    # The means of each seven known days in a row. With fewer, the sum of those over seven.
+    sums = np.zeros((len(residual), max(len(recent.past), 7) + 1))
+    sums[:, 1:][np.arange(sums.shape[1] - 1) < recent.count] = residual[is_known]
+    sums = sums.cumsum(axis=1)
+    weekly = (sums[:, 7:] - sums[:, :-7]) / 7
     return {
         "type_error": np.log(recent.type_error / recent.error),
         **{f"residual_change_{lag}d": change(lag) for lag in (1, 7, 28)},
-        "weekly_residual": recent.log_size(np.convolve(residual, np.full(7, 1 / 7), "valid")) + 0.5,
-        "recent_residual": recent.log_size(residual[-14:]),
-        "recent_short_residual": recent.log_size((recent.kw - recent.fits.short.kw[past])[-28:]),
-        "residual_skew": skew(residual, recent.min_error),
-        "calendar_swing": np.log1p(calendar_kw[past].std() / recent.error),
-        "calendar_effect": np.arcsinh(calendar_kw[recent.days] / recent.error) / 2,
+        "weekly_residual": recent.log_size(weekly, np.arange(weekly.shape[1]) + 7 <= np.maximum(recent.count, 7)) + 0.5,
+        "recent_residual": recent.log_size(residual, is_known & (recent.place <= 14)),
+        "recent_short_residual": recent.log_size(recent.short_residual, is_known & (recent.place <= 28)),
+        "residual_skew": skew(residual, recent.min_error, recent.mean),
+        "calendar_swing": recent.log_swing(calendar_kw),
+        "calendar_effect": np.arcsinh(calendar_kw[:, recent.days] / recent.error) / 2,
     }

@@ -15,7 +15,7 @@ MIN_UNEVENNESS = 0.25  # an hour's change from one day to the next, as a share o
 
 def is_like_homes(history: LoadHistory) -> bool:
     """Tell whether a load keeps up on days off, and either peaks in the evening or is very uneven."""
-    days = np.flatnonzero(np.isfinite(history.load.hourly_kw).all(axis=1))[-RECENT_DAYS:]
+    days = history.load.days_with_all_hours[-RECENT_DAYS:]
     off = history.calendar.off[days]
     on_workdays = history.load.hourly_kw[days[~off]]
     if len(on_workdays) < 2 or not off.any() or (mean_kw := on_workdays.mean()) <= 0:

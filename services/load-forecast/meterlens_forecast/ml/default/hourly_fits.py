@@ -1,12 +1,14 @@
-"""A meter's latest hours, with the regressions and daily profiles that the hourly experts start from."""
+"""Meters' latest hours, with the regressions and daily profiles that the hourly experts start from."""
+
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from meterlens_forecast.ml.default.experts import min_error_kw, recent_means, recent_medians
+from meterlens_forecast.ml.default.experts import min_error_kw, recent_means
 from meterlens_forecast.ml.default.regression import (
     MAIN_DEGREE_TERMS,
     TEMPERATURE_PENALTY,
-    calendar_terms,
+    daily_terms,
     decay_weights,
     degree_terms,
     robust_ridge,
@@ -14,6 +16,7 @@ from meterlens_forecast.ml.default.regression import (
 from meterlens_forecast.ml.features.history import LoadHistory
 
 MAX_DAYS = 140
+LATEST_HOURS = 168
 CALENDAR_TERMS = 10  # the first of `calendar_terms`: the constant, day off, seven weekdays and holiday
 HOUR_DEGREE_TERMS = [1, 3, 5]  # of `degree_terms`: heating below 11 °C, and cooling above 11 and 22
 # Half-lives, in days.
@@ -24,65 +27,117 @@ ERROR_HALF_LIFE = 21
 OVERFIT_DAYS = 8  # a fit to n days understates its error, which is raised by this over n
 
 
-class RecentHours:
-    """The latest days × 24 hours in kW, with their gaps filled, beside the days to forecast."""
+def hours_key(history: LoadHistory) -> Hashable:
+    """Give what meters must share, beside their calendar and weather, for their hours to be computed together."""
+    load = history.load
+    past = load.days_with_hours[-MAX_DAYS:]
+    return past.tobytes(), min(load.hours_read[past].sum(), LATEST_HOURS), _last_hour(load.hourly_kw[past[-1]])
 
-    def __init__(self, history: LoadHistory, days: np.ndarray) -> None:
+
+def _last_hour(day_kw: np.ndarray) -> int:
+    return int(np.isfinite(day_kw).nonzero()[0][-1])
+
+
+def meter_mean(values: np.ndarray) -> np.ndarray:
+    """Average meters × days × hours to meters × 1 × 1."""
+    return values.sum(axis=(1, 2), keepdims=True) / values[0].size
+
+
+class DayGroups:
+    """Past days by a kind of day, such as the weekday. Each day ahead gets the figures of its own kind."""
+
+    def __init__(self, kind: np.ndarray, count: int, past: np.ndarray, days: np.ndarray) -> None:
+        self._kind = kind[past]
+        self._kind_ahead = kind[days]
+        self._age = past[-1] - past
+        is_member = self._kind == np.arange(count)[:, None]
+        is_member[~is_member.any(axis=1)] = True  # an empty group takes all the days
+        self._sizes = is_member.sum(axis=1)
+        self._latest_first = len(past) - 1 - np.argsort(~is_member[:, ::-1], axis=1, kind="stable")
+        self.latest = self._latest_first[self._kind_ahead, 0]  # for each day ahead, among the past days
+
+    def means(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        """Average meters × days × hours to meters × groups × hours, favouring recent days."""
+        return recent_means(values, self._age, self._kind, len(self._sizes), half_life)
+
+    def mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        return self.means(values, half_life).take(self._kind_ahead, axis=1)
+
+    def median(self, values: np.ndarray, last: int) -> np.ndarray:
+        """Take the median of the `last` days of each kind."""
+        if last == 1:
+            return values.take(self.latest, axis=1)
+        sizes = np.minimum(self._sizes, last)
+        ordered = values.take(self._latest_first[:, :last], axis=1)
+        ordered[:, np.arange(ordered.shape[2]) >= sizes[:, None]] = np.inf
+        ordered.sort(axis=2)
+        groups = np.arange(len(sizes))
+        medians = (ordered[:, groups, sizes // 2] + ordered[:, groups, (sizes - 1) // 2]) / 2
+        return medians.take(self._kind_ahead, axis=1)
+
+
+class RecentHours:
+    """Meters × their latest days × 24 hours in kW, with the gaps filled, beside the days to forecast.
+
+    The meters have the same `hours_key`. A figure for a whole meter is meters × 1 × 1.
+    """
+
+    def __init__(self, histories: Sequence[LoadHistory], days: np.ndarray) -> None:
+        history = histories[0]
         self.days = days
         self.past = past = history.load.days_with_hours[-MAX_DAYS:]
         self.age = past[-1] - past
+        self.last_hour = _last_hour(history.load.hourly_kw[past[-1]])
         self.off = history.calendar.off.astype(int)
         self.weekday = history.calendar.effective_weekday
-        self.temp_c = history.weather.hourly_c * history.uses_temperature
+        self.temp_c = history.weather.mean_c * history.uses_temperature
+        self.by_type = DayGroups(self.off, 2, past, days)
+        self.by_weekday = DayGroups(self.weekday, 7, past, days)
 
-        long, short = _fit_each_hour(history, self.temp_c, past, days)
-        self.long = long[len(past) :]
-        self.short = short[len(past) :]
-        self.is_read = np.isfinite(history.load.hourly_kw[past])
-        self.kw = np.where(self.is_read, history.load.hourly_kw[past], short[: len(past)])
-        self.short_residual = self.kw - short[: len(past)]
-        self.residual = self.kw - long[: len(past)]
+        read_kw = np.array([own.load.hourly_kw[past] for own in histories])
+        is_read = np.isfinite(read_kw)
+        long, short = _fit_each_hour(history, read_kw, past, days)
+        self.long = long[:, len(past) :]
+        self.short = short[:, len(past) :]
+        self.kw = np.where(is_read, read_kw, short[:, : len(past)])
+        self.short_residual = self.kw - short[:, : len(past)]
+        self.residual = self.kw - long[:, : len(past)]
         # A gap takes the same hour of the day before, so that the latest day is the latest 24 hours.
-        self.residual[-1] = np.where(self.is_read[-1], self.residual[-1], self.residual[-2])
-        self.read_residual = self.residual[self.is_read]
-        self.profiles = recent_means(self.kw, self.age, self.off[past], 2, PROFILE_HALF_LIFE)  # working, and off
+        self.residual[:, -1] = np.where(is_read[:, -1], self.residual[:, -1], self.residual[:, -2])
+        self.residual_size = np.abs(self.residual)
+        self.profiles = self.by_type.means(self.kw, PROFILE_HALF_LIFE)  # working, and off
+        latest = np.array([np.flatnonzero(own)[-LATEST_HOURS:] for own in is_read])
+        self._latest = latest + is_read[0].size * np.arange(len(histories))[:, None]  # as flat indexes
 
-        self.min_error = min_error_kw(self.kw)
+        self.min_error = min_error_kw(meter_mean(np.abs(self.kw)))
         weight = decay_weights(self.age, ERROR_HALF_LIFE) + 1e-9
-        fitted_error = float(np.average(np.abs(self.residual).mean(axis=1), weights=weight))
+        fitted_error = meter_mean(weight[None] @ self.residual_size) / weight.sum()
         self.error = fitted_error * (1 + OVERFIT_DAYS / len(past)) + self.min_error
 
-    def type_mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
-        """Average, for each day ahead, the past working days or the past days off."""
-        return recent_means(values, self.age, self.off[self.past], 2, half_life)[self.off[self.days]]
-
-    def type_median(self, values: np.ndarray, last: int) -> np.ndarray:
-        """Take, for each day ahead, the median of the last working days or the last days off."""
-        return recent_medians(values, self.off[self.past], 2, last)[self.off[self.days]]
-
-    def weekday_median(self, values: np.ndarray, last: int) -> np.ndarray:
-        """Take, for each day ahead, the median of the last days of its weekday."""
-        return recent_medians(values, self.weekday[self.past], 7, last)[self.weekday[self.days]]
+    def latest(self, values: np.ndarray, hours: int) -> np.ndarray:
+        """Pick meters × 1 × the last `hours` that were read, or as many as there are."""
+        return values.take(self._latest[:, None, -hours:])
 
 
-def _fit_each_hour(history: LoadHistory, temp_c: np.ndarray, past: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
+def _fit_each_hour(history: LoadHistory, kw: np.ndarray, past: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
     """Fit a regression for each clock hour, with a long memory and a short one. Each gives `past`, then `days`."""
     rows = np.concatenate([past, days])
-    by_calendar, calendar_penalty = calendar_terms(history.calendar)
-    by_day_mean = degree_terms(temp_c[rows].mean(axis=1))[:, MAIN_DEGREE_TERMS]
-    by_day = np.column_stack([by_calendar[rows, :CALENDAR_TERMS], by_day_mean])
-    by_hour = degree_terms(temp_c[rows].T)[..., HOUR_DEGREE_TERMS]
+    daily = daily_terms(history)
+    temp_c = history.weather.hourly_c[rows] * history.uses_temperature
+    by_day_mean = degree_terms(temp_c.mean(axis=1))[:, MAIN_DEGREE_TERMS]
+    by_day = np.column_stack([daily.values[rows, :CALENDAR_TERMS], by_day_mean])
+    by_hour = degree_terms(temp_c.T)[..., HOUR_DEGREE_TERMS]
     terms = np.concatenate([np.broadcast_to(by_day, (24, *by_day.shape)), by_hour], axis=2)
     penalty = np.full(terms.shape[2], TEMPERATURE_PENALTY)
-    penalty[:CALENDAR_TERMS] = calendar_penalty[:CALENDAR_TERMS]
+    penalty[:CALENDAR_TERMS] = daily.penalty[:CALENDAR_TERMS]
 
-    kw = history.load.hourly_kw[past].T
+    kw = np.ascontiguousarray(kw.swapaxes(1, 2))
     is_read = np.isfinite(kw)
-    centre = kw[is_read].mean()
+    centre = meter_mean(np.where(is_read, kw, 0)) / meter_mean(is_read)
     y = np.where(is_read, kw - centre, 0)
     fits = []
     for half_life in (LONG_HALF_LIFE, SHORT_HALF_LIFE):
         weight = (is_read + 1e-6) * decay_weights(np.arange(len(past))[::-1], half_life)
         coefficients = robust_ridge(terms[:, : len(past)], y, weight, penalty, rounds=2)
-        fits.append(centre + (terms @ coefficients[..., None])[..., 0].T)
+        fits.append(centre + np.ascontiguousarray((terms @ coefficients.transpose(1, 2, 0)).T))
     return fits

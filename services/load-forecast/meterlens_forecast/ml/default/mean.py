@@ -12,21 +12,26 @@ RESIDUAL_FADE_DAYS = 30
 OTHER_TYPE_WEIGHT = 0.5  # of a day off for a working day, and the reverse
 
 
-def forecast_mean(regression: DailyRegression, days: np.ndarray, quantiles_kw: np.ndarray) -> np.ndarray:
-    """Forecast the mean power in kW of the days with these indexes, whose days × quantiles are given.
+def linear_forecast(regression: DailyRegression, days: np.ndarray) -> np.ndarray:
+    """Forecast meters × the days with these indexes, in kW, by plain ridge regression and its latest residuals."""
+    past = regression.past
+    terms = regression.terms
+    off = terms.calendar.off.astype(int)
+    weight = regression.is_known * decay_weights(regression.age, FIT_HALF_LIFE_DAYS)
+    fit_kw = robust_ridge(terms.values[past], regression.kw, weight, terms.penalty, rounds=1) @ terms.values.T
+    recent = np.where(off[past, None] == np.arange(2), 1, OTHER_TYPE_WEIGHT)
+    recent *= decay_weights(regression.age, RESIDUAL_HALF_LIFE_DAYS)[:, None]
+    residual_kw = (regression.is_known * (regression.kw - fit_kw[:, past])) @ recent / (regression.is_known @ recent)
+    fade = np.exp(-np.maximum(days - past[-1] - 1, 0) / RESIDUAL_FADE_DAYS)
+    return fit_kw[:, days] + residual_kw[:, off[days]] * fade
+
+
+def forecast_mean(linear_kw: np.ndarray, quantiles_kw: np.ndarray) -> np.ndarray:
+    """Forecast each day's mean power in kW, from its linear forecast and its quantiles.
 
     The networks discount rare high days, as a median should, so their quantiles' mean is about 5% low for a home. The
     linear forecast is not, but it is led astray more easily: it is held within one mean deviation of theirs.
     """
-    known = regression.days
-    off = regression.calendar.off
-    weight = decay_weights(regression.age, FIT_HALF_LIFE_DAYS)
-    fit_kw = regression.terms @ robust_ridge(regression.terms[known], regression.kw, weight, regression.penalty, 1)
-    recent = np.where(off[days, None] == off[known], 1, OTHER_TYPE_WEIGHT)
-    recent *= decay_weights(regression.age, RESIDUAL_HALF_LIFE_DAYS)
-    residual_kw = recent @ (regression.kw - fit_kw[known]) / recent.sum(axis=1)
-    linear_kw = fit_kw[days] + residual_kw * np.exp(-np.maximum(days - known[-1] - 1, 0) / RESIDUAL_FADE_DAYS)
-
     centre_kw = quantiles_kw @ MEAN_WEIGHTS
-    deviation_kw = np.abs(quantiles_kw - centre_kw[:, None]) @ MEAN_WEIGHTS
-    return np.clip(linear_kw, centre_kw - deviation_kw, centre_kw + deviation_kw)
+    deviation_kw = np.abs(quantiles_kw - centre_kw[..., None]) @ MEAN_WEIGHTS
+    return linear_kw.clip(centre_kw - deviation_kw, centre_kw + deviation_kw)

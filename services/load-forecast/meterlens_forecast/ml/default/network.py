@@ -48,8 +48,11 @@ class _ForwardPass(NamedTuple):
 
 def predict_kw(ensemble: list[Layers], inputs: NetworkInputs) -> np.ndarray:
     """Predict rows × `QUANTILES` in kW, as the mean over an ensemble's networks."""
-    outputs = [_forward(layers, inputs.base_forecasts, inputs.context).quantiles for layers in ensemble]
-    return inputs.centre_kw[:, None] + inputs.scale_kw[:, None] * np.mean(outputs, axis=0)
+    clipped = _clipped(inputs.base_forecasts, inputs.context)
+    outputs = np.array([_activations(layers, clipped)[-1].T for layers in ensemble])
+    median, gaps = _median_and_gaps(outputs, inputs.base_forecasts)
+    quantiles = (median.sum(axis=0)[:, None] + gaps.sum(axis=0).T @ _GAPS) / len(ensemble)
+    return inputs.centre_kw[:, None] + inputs.scale_kw[:, None] * quantiles
 
 
 def layer_sizes(layout: Layout, hidden: tuple[int, ...]) -> list[int]:
@@ -89,15 +92,31 @@ def gradients(layers: Layers, batch: Examples) -> Layers:
 
 
 def _forward(layers: Layers, base_forecasts: np.ndarray, context: np.ndarray) -> _ForwardPass:
-    activations = [np.clip(np.hstack([base_forecasts, context]), -_MAX_INPUT, _MAX_INPUT)]
-    for weights, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
-        hidden = activations[-1] @ weights
-        hidden += bias
-        activations.append(np.maximum(hidden, 0, out=hidden))
-    outputs = activations[-1] @ layers[-2] + layers[-1]
+    *activations, outputs = _activations(layers, _clipped(base_forecasts, context))
+    median, gaps = _median_and_gaps(outputs.T, base_forecasts)
+    return _ForwardPass(median[:, None] + gaps.T @ _GAPS, gaps.T, activations)
+
+
+def _clipped(base_forecasts: np.ndarray, context: np.ndarray) -> np.ndarray:
+    return np.concatenate([base_forecasts, context], axis=1).clip(-_MAX_INPUT, _MAX_INPUT)
+
+
+def _activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
+    """List each layer's input and then the outputs, as rows × units."""
+    found = [inputs]
+    for weights, bias in zip(layers[::2], layers[1::2], strict=True):
+        if len(found) > 1:
+            np.maximum(found[-1], 0, out=found[-1])
+        found.append(found[-1] @ weights)
+        found[-1] += bias
+    return found
+
+
+def _median_and_gaps(outputs: np.ndarray, base_forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Read outputs × rows, of one network or of a stack, as each row's median, and gaps × rows."""
     experts = base_forecasts.shape[1]
-    median = _EXPERT_GAIN * np.einsum("ij,ij->i", outputs[:, :experts], base_forecasts) + outputs[:, experts]
-    raw_gaps = outputs[:, experts + 1 :]
+    weighed = np.einsum("...er,re->...r", outputs[..., :experts, :], base_forecasts)
+    raw_gaps = outputs[..., experts + 1 :, :]
     # Softplus: its bounded slope trains stably.
     gaps = _GAP_GAIN * (np.maximum(raw_gaps, 0) + np.log1p(np.exp(-np.abs(raw_gaps))))
-    return _ForwardPass(median[:, None] + gaps @ _GAPS, gaps, activations)
+    return _EXPERT_GAIN * weighed + outputs[..., experts, :], gaps

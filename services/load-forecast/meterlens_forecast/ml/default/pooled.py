@@ -1,14 +1,17 @@
 """A forecast by the default method, from a meter's history and the pooled networks."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from meterlens_forecast.ml.default.cohorts import by_cohort
 from meterlens_forecast.ml.default.daily_experts import daily_inputs, fit_daily
 from meterlens_forecast.ml.default.experts import NetworkInputs
 from meterlens_forecast.ml.default.homes import is_like_homes
 from meterlens_forecast.ml.default.hourly_experts import hourly_inputs
-from meterlens_forecast.ml.default.mean import forecast_mean
+from meterlens_forecast.ml.default.mean import forecast_mean, linear_forecast
 from meterlens_forecast.ml.default.network import Layers, predict_kw
 from meterlens_forecast.ml.default.regression import DailyRegression
 from meterlens_forecast.ml.default.solar import estimate_solar_effect
@@ -42,6 +45,30 @@ class PooledModel:
         return replace(self, homes=None)
 
 
+class PowerRequest(NamedTuple):
+    """The indexes of the consecutive days to forecast from a history, and of those of them whose hours are wanted."""
+
+    history: LoadHistory
+    days: np.ndarray
+    hour_days: np.ndarray
+
+
+class CohortExperts:
+    """The fits of meters that have the same calendar, weather and last known day. Inputs are listed by meter."""
+
+    def __init__(self, histories: Sequence[LoadHistory]) -> None:
+        self.histories = histories
+        end = histories[0].load.known_days[-1] + 1
+        self.regression = DailyRegression(histories[0], np.array([history.load.kw[:end] for history in histories]))
+        self.fits = fit_daily(self.regression)
+
+    def daily(self, days: np.ndarray) -> list[NetworkInputs]:
+        return daily_inputs(self.histories[0], self.regression, self.fits, days)
+
+    def hourly(self, days: np.ndarray) -> list[NetworkInputs]:
+        return hourly_inputs(self.histories, self.fits.long, days)
+
+
 class FittedExperts:
     """One history's fits, for days up to `last_day`. The networks' inputs are of the load less `yearly_kw`."""
 
@@ -50,24 +77,39 @@ class FittedExperts:
         self.yearly_kw = effects.kw
         self.yearly_hourly_kw = effects.hourly_kw
         self.history = effects.remainder
-        self.regression = DailyRegression(self.history)
-        self.fits = fit_daily(self.regression)
+        self._cohort = CohortExperts([self.history])
 
     def daily(self, days: np.ndarray) -> NetworkInputs:
-        return daily_inputs(self.history, self.fits, days)
+        return self._cohort.daily(days)[0]
 
     def hourly(self, days: np.ndarray) -> NetworkInputs:
-        return hourly_inputs(self.history, self.fits.long, days)
+        return self._cohort.hourly(days)[0]
 
-    def weather_sd_kw(self) -> np.ndarray:
-        """Estimate, for each day, the error that an uncertain temperature adds."""
-        weather = self.history.weather
-        if not weather.sd_c.any():
-            return np.zeros(len(weather.sd_c))
-        fit = self.fits.long
-        calendar = self.history.calendar
-        extremes = [fit.temperature_kw_at(weather.mean_c + sign * weather.sd_c, calendar) for sign in (-1, 1)]
-        return np.sqrt(np.mean((extremes - fit.temperature_kw) ** 2, axis=0))
+
+class _Meter:
+    """A request with its networks, and with the sun's part and the yearly habits taken out of its load."""
+
+    def __init__(self, model: PooledModel, request: PowerRequest) -> None:
+        history, self.days, self.hour_days = request
+        self.solar = estimate_solar_effect(history)
+        # Panels give any load an evening peak, so its shape does not show that it is made of homes.
+        self.model = model if self.solar else model.suited_to(history)
+        if self.solar:
+            history = replace(history, load=history.load.minus(self.solar.kw))
+        self.yearly = estimate_yearly_effects(history, self.days[-1])
+
+    def cohort_key(self) -> Hashable:
+        history = self.yearly.remainder
+        place = history.calendar, history.weather, history.uses_temperature
+        period = history.load.known_days[-1], self.days.tobytes(), self.hour_days.tobytes()
+        return place, period, history.exports, id(self.model.hourly)
+
+    def with_sun(self, power: PowerQuantiles) -> PowerQuantiles:
+        if self.solar is None:
+            return power
+        kw, sd_kw = self.solar
+        power = replace(power.shifted(kw[self.days].mean(axis=1)), hourly=power.hourly + kw[self.hour_days, :, None])
+        return power.widened(sd_kw[self.days].mean(axis=1), sd_kw[self.hour_days])
 
 
 def days_guided_by_hours(load: Load, days: np.ndarray) -> np.ndarray:
@@ -82,43 +124,55 @@ def forecast_pooled(
 
     Where those include `days_guided_by_hours`, a day's forecast does not depend on which hours were asked for.
     """
-    solar = estimate_solar_effect(history)
-    if solar is None:
-        return _forecast(model.suited_to(history), history, days, hour_days)
-    # Panels give any load an evening peak, so its shape does not show that it is made of homes.
-    power = _forecast(model, replace(history, load=history.load.minus(solar.kw)), days, hour_days)
-    hourly = power.hourly + solar.kw[hour_days, :, None]
-    power = replace(power.shifted(solar.kw[days].mean(axis=1)), hourly=hourly)
-    return power.widened(solar.sd_kw[days].mean(axis=1), solar.sd_kw[hour_days])
+    return forecast_together(model, [PowerRequest(history, days, hour_days)])[0]
 
 
-def _forecast(model: PooledModel, history: LoadHistory, days: np.ndarray, hour_days: np.ndarray) -> PowerQuantiles:
-    experts = FittedExperts(history, days[-1])
-    yearly_kw = experts.yearly_kw
-    sd_kw = experts.weather_sd_kw()
+def forecast_together(model: PooledModel, requests: Sequence[PowerRequest]) -> list[PowerQuantiles]:
+    """Answer each request as `forecast_pooled` does. Those of one place and period share most of the work."""
+    return by_cohort([_Meter(model, request) for request in requests], _Meter.cohort_key, _forecast_cohort)
+
+
+def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:
+    model = meters[0].model
+    days = meters[0].days
+    hour_days = meters[0].hour_days
+    histories = [meter.yearly.remainder for meter in meters]
+    experts = CohortExperts(histories)
+    yearly_kw = np.array([meter.yearly.kw[days] for meter in meters])
+    sd_kw = experts.fits.long.weather_sd_kw(days)
+    pull = _hour_pull(histories[0].load, days)
+
     inputs = experts.daily(days)
-    daily = predict_kw(model.daily, inputs)
-    if model.near_daily:
-        daily += _hour_pull(history.load, days)[:, None] * (predict_kw(model.near_daily, inputs) - daily)
-    daily += yearly_kw[days, None]
-    hourly = NO_HOURS
-    if len(hour_days):
-        hourly = predict_kw(model.hourly, experts.hourly(hour_days)).reshape(len(hour_days), 24, -1)
-        hourly = add_normal_error(hourly + experts.yearly_hourly_kw[hour_days, :, None], sd_kw[hour_days, None])
-        rows = hour_days - days[0]
-        difference = _day_from_hours(hourly, daily[rows]) - daily[rows, MEDIAN]
-        daily[rows] += (_hour_pull(history.load, hour_days) * difference)[:, None]
+    daily = np.array([predict_kw(model.daily, own) for own in inputs])
+    if model.near_daily and len(near := pull.nonzero()[0]):
+        near_kw = np.array([predict_kw(model.near_daily, own[near]) for own in inputs])
+        daily[:, near] += pull[near, None] * (near_kw - daily[:, near])
+    daily += yearly_kw[..., None]
 
-    daily = add_normal_error(daily, sd_kw[days])
-    mean_kw = forecast_mean(experts.regression, days, daily - yearly_kw[days, None]) + yearly_kw[days]
-    calendar_kw = experts.fits.long.calendar_kw[days] + yearly_kw[days]
-    return PowerQuantiles(days, hour_days, daily, hourly, mean_kw, calendar_kw)
+    hourly = np.empty((len(meters), *NO_HOURS.shape))
+    if len(rows := hour_days - days[0]):
+        hourly = np.array(
+            [predict_kw(model.hourly, own).reshape(len(rows), 24, -1) for own in experts.hourly(hour_days)]
+        )
+        hourly += np.array([meter.yearly.hourly_kw[hour_days, :, None] for meter in meters])
+        if sd_kw[:, rows].any():
+            hourly = add_normal_error(hourly, sd_kw[:, rows, None])
+        difference = _day_from_hours(hourly, daily[:, rows]) - daily[:, rows, MEDIAN]
+        daily[:, rows] += (pull[rows] * difference)[..., None]
+
+    daily = add_normal_error(daily, sd_kw)
+    mean_kw = forecast_mean(linear_forecast(experts.regression, days), daily - yearly_kw[..., None]) + yearly_kw
+    calendar_kw = experts.fits.long.calendar_kw[:, days] + yearly_kw
+    return [
+        meter.with_sun(PowerQuantiles(days, hour_days, *own))
+        for meter, *own in zip(meters, daily, hourly, mean_kw, calendar_kw, strict=True)
+    ]
 
 
 def _hour_pull(load: Load, days: np.ndarray) -> np.ndarray:
     """Give the share, 0 to 1, by which each day's total moves toward its hours'."""
     lead = days - load.known_days[-1] - 1
-    return np.clip(1 - lead / HOUR_GUIDED_DAYS, 0, 1) * (lead >= 0)
+    return np.maximum(1 - lead / HOUR_GUIDED_DAYS, 0) * (lead >= 0)
 
 
 def _day_from_hours(hourly: np.ndarray, daily: np.ndarray) -> np.ndarray:
@@ -127,6 +181,6 @@ def _day_from_hours(hourly: np.ndarray, daily: np.ndarray) -> np.ndarray:
     Where hours err together, their medians add up to it. Where they err apart, as in a home, it lies nearer the sum of
     their means.
     """
-    lower, median, upper = (hourly[..., quantile].mean(axis=1) for quantile in (P10, MEDIAN, P90))
-    independence = np.clip(1 - (daily[:, P90] - daily[:, P10]) / (CORRELATED_WIDTH_RATIO * (upper - lower)), 0, 1)
+    lower, median, upper = (hourly[..., quantile].mean(axis=-1) for quantile in (P10, MEDIAN, P90))
+    independence = np.clip(1 - (daily[..., P90] - daily[..., P10]) / (CORRELATED_WIDTH_RATIO * (upper - lower)), 0, 1)
     return median + independence * SWANSON_TAIL_WEIGHT * (lower + upper - 2 * median)

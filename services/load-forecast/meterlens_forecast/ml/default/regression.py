@@ -1,11 +1,15 @@
 """One meter's own response to the calendar and to temperature, by robust ridge regression."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from meterlens_forecast.ml.features.history import LoadHistory
+from meterlens_forecast.ml.features.temperature import Weather
 from meterlens_forecast.ml.features.workdays import Calendar, DayKind
+from meterlens_shared.series.ranks import median
 
 HEATING_BELOW_C = np.array([5.0, 11.0, 17.0])
 COOLING_ABOVE_C = np.array([11.0, 17.0, 22.0, 27.0])
@@ -32,6 +36,7 @@ MAX_HALF_LIVES = 8
 MAX_AGE_DAYS = 1100
 
 
+@lru_cache(maxsize=64)
 def off_share(calendar: Calendar) -> np.ndarray:
     """Give 0 for a working day, 1 for a day off, and a share in between for a day that many take off."""
     partly = np.maximum(BRIDGE_OFF_SHARE * (calendar.kind == DayKind.BRIDGE), YEAR_END_OFF_SHARE * calendar.year_end)
@@ -80,9 +85,10 @@ def robust_ridge(
         rounds: The number of fits, of which the first is ordinary ridge.
     """
     ridge = np.diag(penalty)
+    by_term = np.ascontiguousarray(terms.swapaxes(-1, -2))
 
     def solve(row_weight: np.ndarray) -> np.ndarray:
-        weighted = terms.swapaxes(-1, -2) * row_weight[..., None, :]
+        weighted = by_term * row_weight[..., None, :]
         return np.linalg.solve(weighted @ terms + ridge, weighted @ y[..., None])
 
     robust = weight
@@ -99,35 +105,82 @@ def decay_weights(age: np.ndarray, half_life: float) -> np.ndarray:
     return np.exp2(-age / half_life)
 
 
+class DailyTerms:
+    """The daily regression's terms for every day of a calendar: those of the calendar, and then the weather's."""
+
+    def __init__(self, calendar: Calendar, weather: Weather, uses_temperature: bool) -> None:
+        self.calendar = calendar
+        self.weather = weather
+        by_calendar, calendar_penalty = calendar_terms(calendar)
+        by_weather = temperature_terms(weather.mean_c, calendar)
+        self.values = np.column_stack([by_calendar, by_weather * uses_temperature])
+        self.penalty = np.append(calendar_penalty, np.full(by_weather.shape[1], TEMPERATURE_PENALTY))
+        self.of_calendar = slice(0, len(calendar_penalty))
+        self.of_weather = slice(len(calendar_penalty), len(self.penalty))
+
+    @cached_property
+    def weather_errors(self) -> np.ndarray:
+        """How the weather's terms change if every day is a standard deviation colder, and warmer."""
+        temp_c = self.weather.mean_c
+        extremes = [temperature_terms(temp_c + sign * self.weather.sd_c, self.calendar) for sign in (-1, 1)]
+        return extremes - temperature_terms(temp_c, self.calendar)
+
+
+_shared_terms = lru_cache(maxsize=32)(DailyTerms)  # each holds up to a megabyte
+
+
+def daily_terms(history: LoadHistory) -> DailyTerms:
+    """Give a history's terms, which are made once for the meters of a place."""
+    return _shared_terms(history.calendar, history.weather, history.uses_temperature)
+
+
 @dataclass(frozen=True)
 class DailyFit:
-    """A fitted regression, in kW for every day of the calendar, past and future."""
+    """A fitted regression, in kW for every day of the calendar, past and future. A leading axis is the meter."""
 
-    kw: np.ndarray
-    temperature_kw: np.ndarray  # only differences between days mean anything
-    calendar_kw: np.ndarray  # against an ordinary working day
-    temperature_coefficients: np.ndarray
+    terms: DailyTerms
+    centre_kw: np.ndarray
+    coefficients: np.ndarray
 
-    def temperature_kw_at(self, temp_c: np.ndarray, calendar: Calendar) -> np.ndarray:
-        """Compute `temperature_kw` under other weather."""
-        return temperature_terms(temp_c, calendar) @ self.temperature_coefficients
+    @cached_property
+    def kw(self) -> np.ndarray:
+        return self.centre_kw + self._effect_kw(slice(None))
+
+    @cached_property
+    def temperature_kw(self) -> np.ndarray:
+        """The weather's part, of which only differences between days mean anything."""
+        return self._effect_kw(self.terms.of_weather)
+
+    @cached_property
+    def calendar_kw(self) -> np.ndarray:
+        """The calendar's part, against an ordinary working day."""
+        kw = self._effect_kw(self.terms.of_calendar)
+        is_ordinary = self.terms.calendar.is_ordinary
+        workday_kw = median(kw.compress(is_ordinary, axis=-1)) if is_ordinary.any() else kw.max(axis=-1)
+        return kw - workday_kw[..., None]
+
+    def weather_sd_kw(self, days: np.ndarray) -> np.ndarray:
+        """Estimate the error that an uncertain temperature adds on the days with these indexes."""
+        slopes = self.coefficients[..., self.terms.of_weather]
+        colder, warmer = (slopes @ errors[days].T for errors in self.terms.weather_errors)
+        return np.sqrt((colder**2 + warmer**2) / 2)
+
+    def _effect_kw(self, columns: slice) -> np.ndarray:
+        return self.coefficients[..., columns] @ self.terms.values[:, columns].T
 
 
 class DailyRegression:
-    """The terms of one history's known days, to be fitted in several ways."""
+    """One meter's days, or several meters', to be fitted in several ways."""
 
-    def __init__(self, history: LoadHistory) -> None:
-        self.calendar = history.calendar
-        self.uses_temperature = history.uses_temperature
-        self.days = history.load.known_days
-        self.kw = history.load.kw[self.days]
-        self.age = self.days[-1] - self.days
-        by_calendar, calendar_penalty = calendar_terms(history.calendar)
-        by_weather = temperature_terms(history.weather.mean_c, history.calendar)
-        self.terms = np.column_stack([by_calendar, by_weather * self.uses_temperature])
-        self.penalty = np.append(calendar_penalty, np.full(by_weather.shape[1], TEMPERATURE_PENALTY))
-        self._calendar_columns = slice(0, len(calendar_penalty))
-        self._weather_columns = slice(len(calendar_penalty), len(self.penalty))
+    def __init__(self, history: LoadHistory, kw: np.ndarray | None = None) -> None:
+        """Take the history's load, or `kw` as meters × days. They share its calendar, weather and last known day."""
+        kw = history.load.kw if kw is None else kw
+        is_known = np.isfinite(kw)
+        self.terms = daily_terms(history)
+        self.past = np.arange(is_known.argmax(axis=-1).min(), history.load.known_days[-1] + 1)
+        self.age = self.past[-1] - self.past
+        self.is_known = is_known.take(self.past, axis=-1)
+        self.kw = np.where(self.is_known, kw.take(self.past, axis=-1), 0)
 
     def fit(self, half_life_days: float, knot_days: int | None = None, drift_penalty: float = 0.0) -> DailyFit:
         """Fit the daily load, with most weight on recent days.
@@ -137,20 +190,16 @@ class DailyRegression:
             knot_days: Lets the level drift in steps of this length, so that day-to-day swings set the coefficients.
             drift_penalty: The ridge penalty on each such step.
         """
-        used = self.age < min(MAX_HALF_LIVES * half_life_days, MAX_AGE_DAYS)
+        used = slice(-min(math.ceil(MAX_HALF_LIVES * half_life_days), MAX_AGE_DAYS), None)
         age = self.age[used]
-        terms = self.terms[self.days[used]]
-        penalty = self.penalty
+        terms = self.terms.values[self.past[used]]
+        penalty = self.terms.penalty
         if knot_days:
             # Each ramp is one step of a random walk back from today, so the fit ahead keeps today's level.
-            ramps = np.clip(age[:, None] / knot_days - np.arange(age[0] // knot_days + 1), 0, 1)
-            terms = np.column_stack([terms, ramps])
-            penalty = np.append(penalty, np.full(ramps.shape[1], drift_penalty))
-        centre = self.kw[-1]
-        fitted = robust_ridge(terms, self.kw[used] - centre, decay_weights(age, half_life_days), penalty)
-        calendar_kw = self.terms[:, self._calendar_columns] @ fitted[self._calendar_columns]
-        by_weather = fitted[self._weather_columns]
-        temperature_kw = self.terms[:, self._weather_columns] @ by_weather
-        ordinary = (self.calendar.kind == DayKind.WORKDAY) & ~self.calendar.year_end
-        workday_kw = np.median(calendar_kw[ordinary]) if ordinary.any() else calendar_kw.max()
-        return DailyFit(centre + calendar_kw + temperature_kw, temperature_kw, calendar_kw - workday_kw, by_weather)
+            ramps = (age[:, None] / knot_days - np.arange(age[0] // knot_days + 1)).clip(0, 1)
+            terms = np.concatenate([terms, ramps], axis=1)
+            penalty = np.concatenate([penalty, np.full(ramps.shape[1], drift_penalty)])
+        centre_kw = self.kw[..., -1:]
+        weight = self.is_known[..., used] * decay_weights(age, half_life_days)
+        fitted = robust_ridge(terms, self.kw[..., used] - centre_kw, weight, penalty)
+        return DailyFit(self.terms, centre_kw, fitted[..., : len(self.terms.penalty)])

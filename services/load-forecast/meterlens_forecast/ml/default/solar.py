@@ -39,7 +39,7 @@ def estimate_solar_effect(history: LoadHistory) -> SolarEffect | None:
     load = history.load
     if irradiance is None:
         return None
-    whole_days = np.flatnonzero(np.isfinite(load.hourly_kw).all(axis=1))[-MAX_DAYS:]
+    whole_days = load.days_with_all_hours[-MAX_DAYS:]
     if len(whole_days) < MIN_DAYS:
         return None
     if irradiance.is_real[whole_days[-CLEAR_SKY_DAYS:]].sum() >= MIN_DAYS:

@@ -4,10 +4,11 @@ The pooled network learns from a year or less of each meter, so these are taken 
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
-from meterlens_forecast.ml.default.regression import DailyRegression, decay_weights, robust_ridge
+from meterlens_forecast.ml.default.regression import daily_terms, decay_weights, robust_ridge
 from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.workdays import NO_FESTIVAL, SATURDAY, Calendar, DayKind
 
@@ -30,6 +31,7 @@ MIN_YEAR_END_AGE_DAYS = 180
 YEAR_END_STAGES = ([24], [27, 28, 29, 30, 31], [1, 2])  # days of the month that behave alike when they are worked
 
 SMOOTHING_HALF_WIDTH_DAYS = 9
+SMOOTHING_KERNEL = np.bartlett(2 * SMOOTHING_HALF_WIDTH_DAYS + 3)[1:-1]
 MIN_SMOOTHING_WEIGHT = 0.2  # of the window's
 # How much of a year's pattern comes back, until the meter's own years show it; and the days that this guess is worth.
 PRIOR_RECURRENCE = 0.5
@@ -50,62 +52,72 @@ def estimate_yearly_effects(history: LoadHistory, last_day: int) -> YearlyEffect
     days = len(history.calendar.day)
     long_ago = known[known < known[-1] - MIN_YEAR_END_AGE_DAYS]
     knows_year_end = history.calendar.year_end[long_ago].sum() >= MIN_YEAR_END_DAYS
-    long_holidays = _long_holiday_terms(history.calendar, long_ago)
-    festivals = np.column_stack([long_holidays, _festival_terms(history.calendar, known, knows_year_end)])
+    long_holidays = _seen_on(long_ago, _long_holiday_terms(history.calendar))
+    festivals = np.hstack([long_holidays, _seen_on(known, _festival_terms(history.calendar, bool(knows_year_end)))])
     reaches_second_year = max(last_day, known[-1]) >= known[0] + YEAR_DAYS - SMOOTHING_HALF_WIDTH_DAYS
     if not festivals.size and not reaches_second_year:
         return YearlyEffects(np.zeros(days), np.zeros((days, 24)), history)
 
-    if knows_year_end:
-        history = replace(history, calendar=replace(history.calendar, year_end=np.zeros(days, bool)))
     first, last = FESTIVAL_CORE_DAYS
     is_core = (history.calendar.festival_day >= first) & (history.calendar.festival_day <= last)
-    if (is_shut := long_holidays.any(axis=1) | (is_core & is_core[known].any())).any():
-        history = replace(history, calendar=_as_sundays(history.calendar, is_shut))
+    shut_days = tuple((long_holidays.any(axis=1) | (is_core & is_core[known].any())).nonzero()[0].tolist())
+    if knows_year_end or shut_days:
+        history = replace(history, calendar=_plain_calendar(history.calendar, bool(knows_year_end), shut_days))
+    if shut_days:
         festivals = festivals * _growth(history)[:, None]
-    regression = DailyRegression(history)
+    usual = daily_terms(history)
     years = (known - known[-1]) / YEAR_DAYS
     trend = years * (years[0] < -MIN_YEARS_FOR_TREND)
-    terms = np.column_stack([festivals[known], trend, regression.terms[known]])
-    penalty = np.concatenate([np.full(festivals.shape[1], FESTIVAL_PENALTY), [TREND_PENALTY], regression.penalty])
-    y = regression.kw - regression.kw[-1]
-    fitted = robust_ridge(terms, y, decay_weights(regression.age, FIT_HALF_LIFE_DAYS), penalty)
+    terms = np.concatenate([festivals[known], trend[:, None], usual.values[known]], axis=1)
+    penalty = np.concatenate([np.full(festivals.shape[1], FESTIVAL_PENALTY), [TREND_PENALTY], usual.penalty])
+    y = history.load.kw[known] - history.load.kw[known[-1]]
+    fitted = robust_ridge(terms, y, decay_weights(known[-1] - known, FIT_HALF_LIFE_DAYS), penalty)
     kw = festivals @ fitted[: festivals.shape[1]]
-    shape_kw = kw[:, None] * (_hourly_shape(history, kw) if is_shut.any() else np.zeros(24))
+    shape_kw = kw[:, None] * _hourly_shape(history, kw) if shut_days else 0
     if reaches_second_year and days > YEAR_DAYS:
         residual = np.full(days, np.nan)
         residual[known] = y - terms @ fitted
-        prior = PRIOR_RECURRENCE if regression.uses_temperature else PRIOR_RECURRENCE_WITHOUT_WEATHER
+        prior = PRIOR_RECURRENCE if history.uses_temperature else PRIOR_RECURRENCE_WITHOUT_WEATHER
         kw += _recurring_residual(residual, prior)
     hourly_kw = kw[:, None] + shape_kw
-    return YearlyEffects(kw, hourly_kw, replace(history, load=history.load.minus(hourly_kw)))
+    remainder = replace(history, load=history.load.minus(hourly_kw))
+    return YearlyEffects(kw, np.broadcast_to(hourly_kw, (days, 24)), remainder)
 
 
-def _long_holiday_terms(calendar: Calendar, long_ago: np.ndarray) -> np.ndarray:
-    """Make days × terms: one for each date of the year that lay in a long holiday on any of the `long_ago` days."""
+def _seen_on(days: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Keep the columns of days × terms that are other than zero on any of these days."""
+    return terms[:, terms[days].any(axis=0)] if terms.size else terms
+
+
+@lru_cache(maxsize=64)
+def _long_holiday_terms(calendar: Calendar) -> np.ndarray:
+    """Make days × terms: one for each date of the year that ever lies in a long holiday."""
     is_free = (calendar.kind == DayKind.HOLIDAY) | (calendar.kind == DayKind.WEEKEND)
     run = np.cumsum(~is_free)
     is_long = is_free & (np.bincount(run, is_free)[run] >= MIN_LONG_HOLIDAY_DAYS)
     is_long &= (calendar.festival_day == NO_FESTIVAL) & ~np.isin(run, run[calendar.year_end])
     date = calendar.day.astype("datetime64[D]")
     date_of_year = calendar.month % 12 * 31 + (date - date.astype("datetime64[M]")).astype(int)
-    return is_long[:, None] & (date_of_year[:, None] == np.unique(date_of_year[long_ago][is_long[long_ago]]))
+    return is_long[:, None] & (date_of_year[:, None] == np.unique(date_of_year[is_long]))
 
 
-def _as_sundays(calendar: Calendar, days: np.ndarray) -> Calendar:
-    """Make the marked days plain days off, so that their own terms alone say how they differ from one."""
+@lru_cache(maxsize=64)
+def _plain_calendar(calendar: Calendar, knows_year_end: bool, shut_days: tuple[int, ...]) -> Calendar:
+    """Make the shut days plain days off, and a known year end plain, so that their own terms say how they differ."""
+    is_shut = np.isin(np.arange(len(calendar.day)), shut_days)
     return replace(
         calendar,
-        kind=np.where(days, DayKind.WEEKEND, calendar.kind),
-        effective_weekday=np.where(days, SUNDAY, calendar.effective_weekday),
-        off=calendar.off | days,
+        kind=np.where(is_shut, DayKind.WEEKEND, calendar.kind),
+        effective_weekday=np.where(is_shut, SUNDAY, calendar.effective_weekday),
+        off=calendar.off | is_shut,
+        year_end=calendar.year_end & (not knows_year_end),
     )
 
 
 def _hourly_shape(history: LoadHistory, holiday_kw: np.ndarray) -> np.ndarray:
     """Find how much more of the holidays' effect each clock hour takes than the day's mean, as a share of it."""
     load = history.load
-    days = np.flatnonzero(np.isfinite(load.hourly_kw).all(axis=1))
+    days = load.days_with_all_hours
     terms = np.column_stack([holiday_kw[days], history.calendar.off[days], np.ones(len(days))])
     deviations = load.hourly_kw[days] - load.hourly_kw[days].mean(axis=1, keepdims=True)
     return np.clip(np.linalg.lstsq(terms, deviations)[0][0], -1, 1)
@@ -123,10 +135,11 @@ def _growth(history: LoadHistory) -> np.ndarray:
     return yearly ** (np.minimum(np.arange(len(history.calendar.day)) - known[-1], 0) / YEAR_DAYS)
 
 
-def _festival_terms(calendar: Calendar, known: np.ndarray, knows_year_end: bool) -> np.ndarray:
-    """Make days × terms for the parts of Spring Festival and the year end that the `known` days include."""
-    terms = [np.zeros(len(calendar.day))]
-    if (calendar.festival_day[known] != NO_FESTIVAL).any():
+@lru_cache(maxsize=64)
+def _festival_terms(calendar: Calendar, knows_year_end: bool) -> np.ndarray:
+    """Make days × terms for the parts of Spring Festival, where it is kept, and of the year end."""
+    terms = [np.empty((len(calendar.day), 0))]
+    if (calendar.festival_day != NO_FESTIVAL).any():
         terms += [np.interp(calendar.festival_day, FESTIVAL_KNOTS, knot) for knot in np.eye(len(FESTIVAL_KNOTS))[1:-1]]
     if knows_year_end:
         date = calendar.day.astype("datetime64[D]")
@@ -134,28 +147,29 @@ def _festival_terms(calendar: Calendar, known: np.ndarray, knows_year_end: bool)
         is_weekend = calendar.weekday >= SATURDAY
         terms += [calendar.year_end & np.isin(day_of_month, stage) & ~calendar.off for stage in YEAR_END_STAGES]
         terms += [calendar.year_end & calendar.off & ~is_weekend, calendar.year_end & is_weekend]
-    stacked = np.column_stack(terms)
-    return stacked[:, stacked[known].any(axis=0)]
+    return np.column_stack(terms)
 
 
 def _recurring_residual(residual: np.ndarray, prior: float) -> np.ndarray:
     """Give each day a share of what the same fortnight was in the years before, the latest counting most."""
     pattern = _smooth(residual)
-    years = np.arange(1, (len(residual) - 1) // YEAR_DAYS + 1)
-    earlier = np.array(
-        [np.pad(pattern, (YEAR_DAYS * int(year), 0), constant_values=np.nan)[: len(residual)] for year in years]
-    )
-    weight = np.isfinite(earlier) * decay_weights(years, HALF_LIFE_YEARS)[:, None]
-    usual = (np.nan_to_num(earlier) * weight).sum(axis=0) / (weight.sum(axis=0) + 1e-12)
-    both = np.isfinite(pattern) & weight.any(axis=0)
-    recurrence = usual[both] @ pattern[both] / (usual[both] @ usual[both] + 1e-300)
-    return usual * np.average([np.clip(recurrence, 0, 1), prior], weights=[both.sum(), PRIOR_DAYS])
+    is_seen = np.isfinite(pattern)
+    pattern[~is_seen] = 0
+    total, weight = np.zeros((2, len(pattern)))
+    for lag in range(YEAR_DAYS, len(pattern), YEAR_DAYS):
+        share = 0.5 ** (lag / YEAR_DAYS / HALF_LIFE_YEARS)
+        total[lag:] += share * pattern[:-lag]
+        weight[lag:] += share * is_seen[:-lag]
+    usual = total / (weight + 1e-12)
+    both = is_seen & (weight > 0)
+    recurrence = min(max(usual[both] @ pattern[both] / (usual[both] @ usual[both] + 1e-300), 0), 1)
+    days = np.count_nonzero(both)
+    return usual * ((days * recurrence + PRIOR_DAYS * prior) / (days + PRIOR_DAYS))
 
 
 def _smooth(values: np.ndarray) -> np.ndarray:
     """Take a triangular moving mean that passes over NaN, and is NaN where little is near."""
-    half_width = SMOOTHING_HALF_WIDTH_DAYS
-    kernel = np.bartlett(2 * half_width + 3)[1:-1]
-    weight = np.convolve(np.pad(np.isfinite(values), half_width), kernel, "valid")
-    total = np.convolve(np.pad(np.nan_to_num(values), half_width), kernel, "valid")
-    return total / np.where(weight > MIN_SMOOTHING_WEIGHT * kernel.sum(), weight, np.nan)
+    is_known = np.isfinite(values)
+    weight = np.convolve(is_known, SMOOTHING_KERNEL, "same")
+    total = np.convolve(np.where(is_known, values, 0), SMOOTHING_KERNEL, "same")
+    return total / np.where(weight > MIN_SMOOTHING_WEIGHT * SMOOTHING_KERNEL.sum(), weight, np.nan)

@@ -8,6 +8,7 @@ from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.level_shifts import find_level_shift, is_unprecedented, move_to_new_level
 from meterlens_forecast.ml.features.load import Load
 from meterlens_forecast.ml.features.workdays import Calendar
+from meterlens_shared.series.ranks import quantile
 
 # A load's range leaves out this share of its hours, or days, at each end. A spike lies several ranges outside it.
 HOUR_TAIL = 0.01
@@ -45,8 +46,9 @@ def clean_load(history: LoadHistory) -> CleanedLoad:
     if spikes:
         notes["spikes"] = f"{spikes} readings far outside the meter's range were left out."
 
-    flicker_kw = _flicker_kw(load)
-    stuck = _stuck_days(load, flicker_kw)
+    ranges_kw = _daily_ranges(load)
+    flicker_kw = _flicker_kw(load, ranges_kw)
+    stuck = _stuck_days(load, ranges_kw, flicker_kw)
     if stuck.any():
         known = load.known_days
         moving = known[~stuck[known]]
@@ -77,11 +79,12 @@ def clean_load(history: LoadHistory) -> CleanedLoad:
 def remove_spikes(load: Load) -> tuple[Load, int]:
     """Blank the hours and days that lie far outside the load's range, and count them. It never blanks every day."""
     hours = _is_spike(load.hourly_kw, HOUR_TAIL)
-    kw = np.where(hours.any(axis=1), np.nan, load.kw)
-    if np.isnan(kw).all():
-        return load, 0
+    kw = np.where(hours.any(axis=1), np.nan, load.kw) if hours.any() else load.kw
     days = _is_spike(kw, DAY_TAIL)
-    return Load(kw, np.where(hours, np.nan, load.hourly_kw)).without(days), int(hours.sum() + days.sum())
+    count = int(np.count_nonzero(hours) + np.count_nonzero(days))
+    if not count or np.isnan(kw).all():
+        return load, 0
+    return Load(kw, np.where(hours, np.nan, load.hourly_kw)).without(days), count
 
 
 def _is_spike(kw: np.ndarray, tail: float) -> np.ndarray:
@@ -89,36 +92,38 @@ def _is_spike(kw: np.ndarray, tail: float) -> np.ndarray:
     if len(ordered) < MIN_VALUES_FOR_RANGE:
         return np.zeros(kw.shape, bool)
     skipped = max(int(tail * len(ordered)), 1)
-    low, high = ordered[[skipped, -1 - skipped]]
+    low = ordered[skipped]
+    high = ordered[-1 - skipped]
     reach = MIN_SPIKE_RANGES * max(high - low, abs(high), abs(low))
     # A load that is nearly always zero is made of its rare uses.
-    return ((kw > high + reach) | (kw < low - reach)) & (reach > 0)
+    return (kw > high + reach) | (kw < low - reach) if reach else np.zeros(kw.shape, bool)
 
 
 def _daily_ranges(load: Load) -> np.ndarray:
     """Measure each known day's highest hour less its lowest, in kW. It is NaN for a day without hours."""
-    hourly_kw = load.hourly_kw[load.known_days]
-    return np.fmax.reduce(hourly_kw, axis=1) - np.fmin.reduce(hourly_kw, axis=1)
+    by_hour = load.hourly_kw[load.known_days].T.copy()  # long rows are much the quicker
+    return np.fmax.reduce(by_hour) - np.fmin.reduce(by_hour)
 
 
-def _flicker_kw(load: Load) -> float:
+def _flicker_kw(load: Load, ranges_kw: np.ndarray) -> float:
     """Find the largest movement that counts as none."""
-    ranges = _daily_ranges(load)
-    ranges = ranges[np.isfinite(ranges)]
-    if not len(ranges):
+    ranges_kw = ranges_kw[np.isfinite(ranges_kw)]
+    if not len(ranges_kw):
         return 0.0
     level_kw = np.abs(load.kw[load.known_days]).mean()
-    return float(max(MAX_FLICKER_SHARE * np.quantile(ranges, SOUND_DAY_RANK), MIN_FLICKER_SHARE * level_kw))
+    return float(max(MAX_FLICKER_SHARE * quantile(ranges_kw, SOUND_DAY_RANK), MIN_FLICKER_SHARE * level_kw))
 
 
-def _stuck_days(load: Load, flicker_kw: float) -> np.ndarray:
+def _stuck_days(load: Load, ranges_kw: np.ndarray, flicker_kw: float) -> np.ndarray:
     """Mark the days in a run on which nothing moves, from hour to hour or from day to day."""
     days = load.known_days
     kw = load.kw[days]
     tolerance = flicker_kw + SAME_VALUE_TOLERANCE * np.abs(kw)
-    flat = ~(_daily_ranges(load) > tolerance)
-    run = np.cumsum(np.append(True, (np.abs(np.diff(kw)) > tolerance[1:]) | ~flat[1:] | ~flat[:-1]))
+    flat = ~(ranges_kw > tolerance)
     stuck = np.zeros(len(load.kw), bool)
+    if np.count_nonzero(flat) < MIN_STUCK_DAYS:
+        return stuck
+    run = np.cumsum(np.append(True, (np.abs(np.diff(kw)) > tolerance[1:]) | ~flat[1:] | ~flat[:-1]))
     stuck[days] = np.bincount(run)[run] >= MIN_STUCK_DAYS
     return stuck
 

@@ -1,6 +1,7 @@
 """What a forecast is made from. All arrays start on the same local day."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from meterlens_forecast.ml.features.irradiance import Irradiance
 from meterlens_forecast.ml.features.load import Load
@@ -22,7 +23,7 @@ class LoadHistory:
     exports: bool = False  # whether the load is export, or has export taken off it
     peers: PeerLoads | None = None  # only for a meter that has not seen a year
 
-    @property
+    @cached_property
     def uses_temperature(self) -> bool:
         """Whether enough days have both a load and a real temperature to relate the two."""
         known = self.load.known_days

@@ -6,6 +6,7 @@ import numpy as np
 
 from meterlens_forecast.ml.features.load import Load
 from meterlens_forecast.ml.features.workdays import Calendar
+from meterlens_shared.series.ranks import median
 
 SEARCHED_DAYS = 240
 MIN_DAYS_EACH_SIDE = 10
@@ -52,15 +53,15 @@ def find_level_shift(load: Load, calendar: Calendar) -> LevelShift | None:
         old, new = (kw[side][off[side] == day_type] for side in (before, after))
         if min(len(old), len(new)) < 2:
             return None
-        old_kw = np.median(old)
-        new_kw = np.median(new)
+        old_kw = median(old)
+        new_kw = median(new)
         if abs(new_kw - old_kw) <= MIN_JUMP_SHARE * max(abs(old_kw), abs(new_kw)):
             return None
         jumps.append(new_kw - old_kw)
         deviations += [*np.abs(old - old_kw), *np.abs(new - new_kw)]
     workday_jump, day_off_jump = jumps
-    sudden = np.median(level[split : split + SUDDEN_DAYS]) - np.median(level[split - SUDDEN_DAYS : split])
-    lasting = np.median(level[-SUDDEN_DAYS:]) - np.median(level[before])
+    sudden = median(level[split : split + SUDDEN_DAYS]) - median(level[split - SUDDEN_DAYS : split])
+    lasting = median(level[-SUDDEN_DAYS:]) - median(level[before])
     is_shift = (
         min(sudden / workday_jump, lasting / workday_jump) > MIN_SUDDEN_SHARE
         and workday_jump * day_off_jump > 0
@@ -72,7 +73,7 @@ def find_level_shift(load: Load, calendar: Calendar) -> LevelShift | None:
 def is_unprecedented(shift: LevelShift, load: Load, calendar: Calendar) -> bool:
     """Tell whether the jump dwarfs all that the meter did in a long time before. In real buildings most others pass."""
     earlier = load.before(shift.after[0]).known_days[-365:]
-    old, new = (np.array([np.median(load.kw[days[calendar.off[days] == off]]) for off in (0, 1)]) for days in shift)
+    old, new = (np.array([median(load.kw[days[calendar.off[days] == off]]) for off in (0, 1)]) for days in shift)
     deviation = np.abs(load.kw[earlier] - old[calendar.off[earlier].astype(int)]).mean()
     return len(earlier) >= MIN_STEADY_DAYS and np.abs(new - old).min() > MIN_UNPRECEDENTED_DEVIATIONS * deviation
 
@@ -84,7 +85,7 @@ def move_to_new_level(shift: LevelShift, load: Load, calendar: Calendar) -> Load
     for off in (False, True):
         old, new = (days[calendar.off[days] == off] for days in (shift.before, shift.after[:LEVEL_DAYS]))
         earlier = np.flatnonzero(calendar.off[: shift.after[0]] == off)
-        jump = np.median(kw[new]) - np.median(kw[old])
+        jump = median(kw[new]) - median(kw[old])
         by_hour = np.ma.masked_invalid(hourly_kw[new]).mean(axis=0) - np.ma.masked_invalid(hourly_kw[old]).mean(axis=0)
         kw[earlier] += jump
         hourly_kw[earlier] += jump + (by_hour - by_hour.mean()).filled(0) if by_hour.count() else jump

@@ -1,6 +1,7 @@
 """A load by local day and clock hour."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,25 +27,34 @@ class Load:
         frame = series.frame
         return cls(series.days.kw, frame.on_clock(series.hours.kw)).before(frame.index("day", end_s - 1) + 1)
 
-    @property
+    @cached_property
     def known_days(self) -> np.ndarray:
         """The indexes of the days whose mean is known."""
-        return np.flatnonzero(np.isfinite(self.kw))
+        return np.isfinite(self.kw).nonzero()[0]
+
+    @cached_property
+    def hours_read(self) -> np.ndarray:
+        """How many of each day's hours are known."""
+        return np.einsum("dh->d", np.isfinite(self.hourly_kw).view(np.uint8))  # a quarter of the time of `sum`
 
     @property
     def days_with_hours(self) -> np.ndarray:
         """The indexes of the days that have any known hour."""
-        return np.flatnonzero(np.isfinite(self.hourly_kw).any(axis=1))
+        return self.hours_read.nonzero()[0]
 
     @property
+    def days_with_all_hours(self) -> np.ndarray:
+        return (self.hours_read == 24).nonzero()[0]
+
+    @cached_property
     def has_recent_hours(self) -> bool:
         """Whether enough of the latest hours were read to forecast hours."""
-        hours_read = np.isfinite(self.hourly_kw[self.known_days[-RECENT_DAYS:]]).sum(axis=1)
-        return bool((hours_read >= MIN_HOURS_IN_DAY).sum() >= MIN_DAYS_WITH_HOURS)
+        hours_read = self.hours_read[self.known_days[-RECENT_DAYS:]]
+        return bool(np.count_nonzero(hours_read >= MIN_HOURS_IN_DAY) >= MIN_DAYS_WITH_HOURS)
 
     @property
     def exports(self) -> bool:
-        return bool((self.hourly_kw < 0).sum() >= MIN_EXPORT_HOURS)
+        return bool(np.count_nonzero(self.hourly_kw < 0) >= MIN_EXPORT_HOURS)
 
     def before(self, day: int, hour: int = 0) -> "Load":
         """Keep what was known at that clock hour of that day. A day that is under way has hours but no mean."""
@@ -61,6 +71,6 @@ class Load:
         return Load(np.where(days, np.nan, self.kw), np.where(days[:, None], np.nan, self.hourly_kw))
 
     def minus(self, hourly_kw: np.ndarray) -> "Load":
-        """Subtract days × 24 hours of power, which may run on past the load."""
+        """Subtract days × 24 hours of power, or days × 1, which may run on past the load."""
         hourly_kw = hourly_kw[: len(self.kw)]
         return Load(self.kw - hourly_kw.mean(axis=1), self.hourly_kw - hourly_kw)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -40,9 +40,12 @@ class WeatherSource(IntEnum):
     NONE = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weather:
-    """One entry per local day. Temperatures are always finite; `source` says how far to trust them."""
+    """One entry per local day. Temperatures are always finite; `source` says how far to trust them.
+
+    The meters of a place share one, and it is compared by identity.
+    """
 
     hourly_c: np.ndarray  # days × 24 clock hours
     sd_c: np.ndarray  # the standard deviation of the error in the day's mean
@@ -52,15 +55,16 @@ class Weather:
     def mean_c(self) -> np.ndarray:
         return self.hourly_c.mean(axis=1)
 
-    @property
+    @cached_property
     def is_real(self) -> np.ndarray:
         """Whether each day was observed or forecast."""
         return self.source <= WeatherSource.FORECAST
 
-    @classmethod
-    def none(cls, days: int) -> "Weather":
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def none(days: int) -> "Weather":
         """Make the weather of a place that has no temperatures."""
-        return cls(np.full((days, 24), PLACEHOLDER_C), np.zeros(days), np.full(days, WeatherSource.NONE))
+        return Weather(np.full((days, 24), PLACEHOLDER_C), np.zeros(days), np.full(days, WeatherSource.NONE))
 
     def shifted(self, first: int, offset_c: float) -> "Weather":
         """Make a scenario in which every day from index `first` is warmer by `offset_c`."""

@@ -1,10 +1,9 @@
 """What kind of day each local date is. Dates are days since 1970-01-01."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import holidays
 import numpy as np
@@ -18,6 +17,7 @@ FESTIVAL_REACH_DAYS = 60
 NO_FESTIVAL = 999
 YEAR_END_DAYS_BEFORE = 8  # from 24 December
 YEAR_END_DAYS_AFTER = 2  # to 2 January
+NEAR_HOLIDAY_DAYS = 2
 WEDNESDAY = 2
 SATURDAY = 5
 
@@ -32,9 +32,9 @@ class DayKind(IntEnum):
     CLOSURE = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calendar:
-    """One entry per consecutive local date."""
+    """One entry per consecutive local date. The meters of a place share one, and it is compared by identity."""
 
     day: np.ndarray
     kind: np.ndarray
@@ -52,6 +52,20 @@ class Calendar:
         """Months since January 1970."""
         return self.day.astype("datetime64[D]").astype("datetime64[M]").astype(int)
 
+    @cached_property
+    def is_ordinary(self) -> np.ndarray:
+        """Whether each day is a working day outside the year end."""
+        return (self.kind == DayKind.WORKDAY) & ~self.year_end
+
+    @cached_property
+    def is_holiday(self) -> np.ndarray:
+        """Whether each day is a holiday or a closure."""
+        return (self.kind == DayKind.HOLIDAY) | (self.kind == DayKind.CLOSURE)
+
+    @cached_property
+    def is_near_holiday(self) -> np.ndarray:
+        return np.convolve(np.pad(self.is_holiday, NEAR_HOLIDAY_DAYS), np.ones(2 * NEAR_HOLIDAY_DAYS + 1), "valid") > 0
+
 
 def day_number(day: date) -> int:
     return (day - date(1970, 1, 1)).days
@@ -64,8 +78,9 @@ def first_unannounced_year(country: str | None, years: range) -> int | None:
     return next((year for year in years if DayKind.MAKE_UP_WORKDAY not in _official_days("CN", None, year)[0]), None)
 
 
+@lru_cache(maxsize=256)
 def make_calendar(
-    first_day: int, end_day: int, country: str | None, subdivision: str | None, closures: Collection[int] = ()
+    first_day: int, end_day: int, country: str | None, subdivision: str | None, closures: tuple[int, ...] = ()
 ) -> Calendar:
     """Classify the days from `first_day` up to `end_day`, in a region that `holiday_region` gave."""
     day = np.arange(first_day - 1, end_day + 1)  # a day's margin, to see the bridges at either end
@@ -79,7 +94,7 @@ def make_calendar(
     free = holiday | (kind == DayKind.WEEKEND)
     between = (holiday[:-2] & free[2:]) | (free[:-2] & holiday[2:])
     kind[1:-1][between & (kind[1:-1] == DayKind.WORKDAY)] = DayKind.BRIDGE
-    kind[np.isin(day, list(closures)) & ~free] = DayKind.CLOSURE
+    kind[np.isin(day, closures) & ~free] = DayKind.CLOSURE
     off = free | (kind == DayKind.CLOSURE)
 
     effective_weekday = weekday_of(day)
