@@ -12,6 +12,7 @@ import polars as pl
 from sqlalchemy import JSON, Column, Connection, Table, Text, cast, column, func, insert, select, table
 
 from meterlens_shared.settings import MIB
+from meterlens_shared.store.bulk import insert_rows
 
 ROWS_PER_FETCH = 16  # a row can hold 4 MiB
 PART_BYTES = 8 * MIB
@@ -61,8 +62,11 @@ def _to_parquet(rows: list[Any], schema: dict[str, Any]) -> bytes:
 def load_part(connection: Connection, target: Table, part: bytes) -> None:
     frame = pl.read_parquet(part)
     if connection.dialect.name == "sqlite":
-        as_text = table(target.name, *(column(c.name, Text() if _is_json(c) else c.type) for c in target.c))
-        connection.execute(insert(as_text), frame.to_dicts())
+        if any(dtype.is_temporal() for dtype in frame.dtypes):  # SQLAlchemy decides how SQLite holds a time
+            as_text = table(target.name, *(column(c.name, Text() if _is_json(c) else c.type) for c in target.c))
+            connection.execute(insert(as_text), frame.to_dicts())
+        else:
+            insert_rows(connection, target, frame.select(target.c.keys()).rows())
         return
     quote = connection.dialect.identifier_preparer.quote
     names = ", ".join(quote(target.c[name].name) for name in frame.columns)

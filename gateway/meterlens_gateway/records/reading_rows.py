@@ -126,17 +126,17 @@ def _as_table(meter_id: str, timezone: str, columns: _Columns) -> "pl.DataFrame"
     import polars as pl
 
     time = pl.Datetime("us", timezone)
+    # Series by series: `pl.repeat` and a frame's own `nan_to_null` cost ten times as much on a month of rows.
     return pl.DataFrame(
         {
-            "meter_id": pl.repeat(meter_id, len(columns.start_s), dtype=pl.String, eager=True),
+            "meter_id": pl.Series([meter_id]).new_from_index(0, len(columns.start_s)),
             "start": pl.Series(columns.start_s * 10**6).cast(time),
             "end": pl.Series(columns.end_s * 10**6).cast(time),
-            "import_kwh": columns.import_kwh,
-            "export_kwh": columns.export_kwh,
-            "quality": pl.Series(QUALITY_NAMES).gather(columns.quality),
+            "import_kwh": pl.Series(columns.import_kwh, nan_to_null=True),
+            "export_kwh": pl.Series(columns.export_kwh, nan_to_null=True),
+            "quality": pl.Series(QUALITY_NAMES)[columns.quality],
             "coverage": columns.coverage,
-        },
-        nan_to_null=True,
+        }
     )
 
 
