@@ -13,6 +13,7 @@ from meterlens_forecast.accuracy.repository import SCORED_DAYS, IssuedForecast, 
 from meterlens_forecast.ml.energy import EnergyRows
 from meterlens_forecast.ml.measures import is_scorable
 from meterlens_forecast.service.readings import ReadingWindow, read_windows, sum_supplies
+from meterlens_forecast.service.replies import ActualSteps
 from meterlens_forecast.service.subjects import ForecastSubject, find_customers
 from meterlens_shared.clock import now, to_seconds, to_time
 from meterlens_shared.consumption.frame import frame_of
@@ -47,25 +48,34 @@ def record_forecasts(platform: Platform, forecasts: Mapping[str, EnergyRows], mo
 def score_due(platform: Platform) -> None:
     """Score the forecasts that have waited longest. A large fleet does not depend on it: each run scores its own."""
     if customer_ids := repository.read_due_customers(platform, CUSTOMERS_PER_CHECK):
-        score_customers(platform, find_customers(platform, customer_ids))
+        score_customers(platform, find_customers(platform, customer_ids), {})
 
 
-def score_customers(platform: Platform, subjects: Mapping[str, ForecastSubject | Exception]) -> None:
-    """Score those of these customers' open forecasts whose readings have changed."""
+def score_customers(
+    platform: Platform, subjects: Mapping[str, ForecastSubject | Exception], read: Mapping[str, ActualSteps]
+) -> None:
+    """Score those of these customers' open forecasts whose readings have changed.
+
+    `read` has the days of customers whose only supply the caller has just read, so that it is not read again.
+    """
     open_forecasts = repository.read_open_forecasts(platform, list(subjects))
     if not open_forecasts:
         return
-    changed = []
+    scores: list[tuple[IssuedForecast, Score]] = []
+    unread = []
     for customer_id, forecasts in open_forecasts.items():
         subject = subjects[customer_id]
-        if not isinstance(subject, Exception):  # their meters may have gone since
-            version = subject.consumption.version
-            if due := [one._replace(readings_version=version) for one in forecasts if one.readings_version != version]:
-                changed.append((subject, due))
+        if isinstance(subject, Exception):  # their meters may have gone since
+            continue
+        version = subject.consumption.version
+        due = [one._replace(readings_version=version) for one in forecasts if one.readings_version != version]
+        if due and customer_id in read and all(_is_read_for(one, subject, read[customer_id]) for one in due):
+            scores += _scores_against(read[customer_id], due)
+        elif due:
+            unread.append((subject, due))
 
-    windows = [_window(subject, forecasts) for subject, forecasts in changed]
-    scores: list[tuple[IssuedForecast, Score]] = []
-    for (subject, forecasts), series in zip(changed, map(list, read_windows(platform, windows)), strict=True):
+    windows = [_window(subject, forecasts) for subject, forecasts in unread]
+    for (subject, forecasts), series in zip(unread, map(list, read_windows(platform, windows)), strict=True):
         scores += _score(forecasts, subject, series)
     repository.save_scores(platform, list(open_forecasts), scores)
 
@@ -109,7 +119,12 @@ def _score(
     for numbers, alike in by_supplies.items():
         window = ReadingWindow([subject.consumption.supplies[number] for number in numbers], series[0].frame)
         actual = sum_supplies(window, (series[number] for number in numbers)).series
-        yield from zip(alike, _scores_against(actual, alike), strict=True)
+        yield from _scores_against(ActualSteps(actual.frame.edges["day"], actual.days), alike)
+
+
+def _is_read_for(forecast: IssuedForecast, subject: ForecastSubject, actual: ActualSteps) -> bool:
+    is_inside = actual.edges[0] <= forecast.days[0][0] and forecast.days[-1][0] < actual.edges[-1]
+    return is_inside and bool(_supplies_of(forecast, subject))
 
 
 def _supplies_of(forecast: IssuedForecast, subject: ForecastSubject) -> tuple[int, ...]:
@@ -123,12 +138,13 @@ def _supplies_of(forecast: IssuedForecast, subject: ForecastSubject) -> tuple[in
     )
 
 
-def _scores_against(actual: LocalSeries, forecasts: Sequence[IssuedForecast]) -> Iterator[Score]:
+def _scores_against(actual: ActualSteps, forecasts: Sequence[IssuedForecast]) -> Iterator[tuple[IssuedForecast, Score]]:
     start_s, *bounds_kwh = np.array([forecast.days for forecast in forecasts]).transpose(2, 0, 1)
-    days = actual.frame.edges["day"].searchsorted(start_s, "right") - 1
-    read_kwh = actual.days.read_kwh[days].round(6)
-    estimated_kwh = actual.days.estimated_kwh[days]
+    days = actual.edges.searchsorted(start_s, "right") - 1
+    read_kwh = actual.steps.read_kwh[days].round(6)
+    estimated_kwh = actual.steps.estimated_kwh[days]
     scorable = is_scorable(read_kwh, estimated_kwh)
     lower, point, upper = bounds_kwh - estimated_kwh
     by_day = scorable, (lower <= read_kwh) & (read_kwh <= upper), np.abs(point - read_kwh), np.abs(read_kwh)
-    return map(Score, *(values.sum(axis=1, where=scorable).tolist() for values in by_day))
+    scores = map(Score, *(values.sum(axis=1, where=scorable).tolist() for values in by_day))
+    return zip(forecasts, scores, strict=True)

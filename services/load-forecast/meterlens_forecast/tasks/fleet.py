@@ -15,7 +15,7 @@ from meterlens_forecast.service.forecasts import energy_request
 from meterlens_forecast.service.inputs import add_up, build_inputs
 from meterlens_forecast.service.plans import InputPlan, plan_forecast
 from meterlens_forecast.service.readings import read_windows
-from meterlens_forecast.service.replies import numbers
+from meterlens_forecast.service.replies import ActualSteps, numbers
 from meterlens_forecast.service.subjects import ForecastSubject, find_customers
 from meterlens_shared.consumption.frame import Frame
 from meterlens_shared.jobs.fleet import Fleet, Rows, each_customer
@@ -40,6 +40,7 @@ def _rows(
     by_place = sorted(_answers(plans).items(), key=lambda item: _place_and_time(item[1]))
     outcomes: dict[str, Rows | Exception] = dict(_errors(plans))
     days: dict[str, EnergyRows] = {}
+    read: dict[str, ActualSteps] = {}
     for some in batches(by_place, CUSTOMERS_IN_MEMORY):
         requests = _requests(platform, dict(some))
         outcomes |= _errors(requests)
@@ -48,7 +49,9 @@ def _rows(
         for (customer_id, request), forecast in zip(ready.items(), forecasts, strict=True):
             days[customer_id] = forecast.rows
             outcomes[customer_id] = _as_rows(request, forecast.rows)
-    score_customers(platform, subjects)
+            if len(subjects[customer_id].consumption.supplies) == 1:
+                read[customer_id] = ActualSteps(request.series.frame.edges["day"], request.series.days)
+    score_customers(platform, subjects, read)
     record_forecasts(platform, days, live.record)
     return outcomes
 

@@ -5,20 +5,12 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from meterlens_forecast.ml.default.experts import min_error_kw, recent_means
-from meterlens_forecast.ml.default.regression import (
-    MAIN_DEGREE_TERMS,
-    TEMPERATURE_PENALTY,
-    daily_terms,
-    decay_weights,
-    degree_terms,
-    robust_ridge,
-)
+from meterlens_forecast.ml.default.hourly_regression import fit_each_hour
+from meterlens_forecast.ml.default.regression import decay_weights
 from meterlens_forecast.ml.features.history import LoadHistory
 
 MAX_DAYS = 140
 LATEST_HOURS = 168
-CALENDAR_TERMS = 10  # the first of `calendar_terms`: the constant, day off, seven weekdays and holiday
-HOUR_DEGREE_TERMS = [1, 3, 5]  # of `degree_terms`: heating below 11 °C, and cooling above 11 and 22
 # Half-lives, in days.
 LONG_HALF_LIFE = 50
 SHORT_HALF_LIFE = 10
@@ -96,7 +88,7 @@ class RecentHours:
 
         read_kw = np.array([own.load.hourly_kw[past] for own in histories])
         is_read = np.isfinite(read_kw)
-        long, short = _fit_each_hour(history, read_kw, past, days)
+        long, short = fit_each_hour(history, read_kw, past, days, (LONG_HALF_LIFE, SHORT_HALF_LIFE))
         self.long = long[:, len(past) :]
         self.short = short[:, len(past) :]
         self.kw = np.where(is_read, read_kw, short[:, : len(past)])
@@ -117,27 +109,3 @@ class RecentHours:
     def latest(self, values: np.ndarray, hours: int) -> np.ndarray:
         """Pick meters × 1 × the last `hours` that were read, or as many as there are."""
         return values.take(self._latest[:, None, -hours:])
-
-
-def _fit_each_hour(history: LoadHistory, kw: np.ndarray, past: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
-    """Fit a regression for each clock hour, with a long memory and a short one. Each gives `past`, then `days`."""
-    rows = np.concatenate([past, days])
-    daily = daily_terms(history)
-    temp_c = history.weather.hourly_c[rows] * history.uses_temperature
-    by_day_mean = degree_terms(temp_c.mean(axis=1))[:, MAIN_DEGREE_TERMS]
-    by_day = np.column_stack([daily.values[rows, :CALENDAR_TERMS], by_day_mean])
-    by_hour = degree_terms(temp_c.T)[..., HOUR_DEGREE_TERMS]
-    terms = np.concatenate([np.broadcast_to(by_day, (24, *by_day.shape)), by_hour], axis=2)
-    penalty = np.full(terms.shape[2], TEMPERATURE_PENALTY)
-    penalty[:CALENDAR_TERMS] = daily.penalty[:CALENDAR_TERMS]
-
-    kw = np.ascontiguousarray(kw.swapaxes(1, 2))
-    is_read = np.isfinite(kw)
-    centre = meter_mean(np.where(is_read, kw, 0)) / meter_mean(is_read)
-    y = np.where(is_read, kw - centre, 0)
-    fits = []
-    for half_life in (LONG_HALF_LIFE, SHORT_HALF_LIFE):
-        weight = (is_read + 1e-6) * decay_weights(np.arange(len(past))[::-1], half_life)
-        coefficients = robust_ridge(terms[:, : len(past)], y, weight, penalty, rounds=2)
-        fits.append(centre + np.ascontiguousarray((terms @ coefficients.transpose(1, 2, 0)).T))
-    return fits

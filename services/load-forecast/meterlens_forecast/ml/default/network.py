@@ -106,7 +106,7 @@ def _activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
     found = [inputs]
     for weights, bias in zip(layers[::2], layers[1::2], strict=True):
         if len(found) > 1:
-            np.maximum(found[-1], 0, out=found[-1])
+            found[-1].clip(0, np.inf, out=found[-1])  # a third of the time of `maximum`
         found.append(found[-1] @ weights)
         found[-1] += bias
     return found

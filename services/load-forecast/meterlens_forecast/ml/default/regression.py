@@ -94,14 +94,20 @@ def robust_ridge(
     robust = weight
     coefficients = solve(weight)
     for _ in range(rounds - 1):
-        residual = np.abs(y - (terms @ coefficients)[..., 0])
-        typical = (residual * robust).sum(axis=-1, keepdims=True) / robust.sum(axis=-1, keepdims=True) + 1e-12
-        robust = weight * np.minimum(1, HUBER_THRESHOLD * typical / (residual + 1e-12))
+        robust = huber_weights(y - (terms @ coefficients)[..., 0], weight, robust)
         coefficients = solve(robust)
     return coefficients[..., 0]
 
 
-def decay_weights(age: np.ndarray, half_life: float) -> np.ndarray:
+def huber_weights(residual: np.ndarray, weight: np.ndarray, fitted_weight: np.ndarray) -> np.ndarray:
+    """Lower the `weight` of rows with large residuals, from a fit that was made with `fitted_weight`."""
+    size = np.abs(residual)
+    limit = HUBER_THRESHOLD * (np.vecdot(size, fitted_weight) / fitted_weight.sum(axis=-1) + 1e-12)[..., None]
+    size += 1e-12
+    return weight * (limit / np.maximum(size, limit, out=size))
+
+
+def decay_weights(age: np.ndarray, half_life: float | np.ndarray) -> np.ndarray:
     return np.exp2(-age / half_life)
 
 
