@@ -90,9 +90,10 @@ def _estimate_gaps(supply: SupplyUse, days: np.ndarray) -> float:
 
     A small gap keeps the series' own estimate. Any other day takes the fit, at the level of the nearest known days.
     """
-    if supply.fit is None:
-        return 0.0
     steps = supply.days
+    gap_days = days[steps.coverage[days] + COVERAGE_TOLERANCE < supply.in_service[days]]
+    if supply.fit is None or not len(gap_days):
+        return 0.0
     known = np.flatnonzero(supply.is_known)
     nearest = known[np.argsort(np.abs(known - days.mean()), kind="stable")[:MIN_DAYS_READ]]
     usual_kw = supply.fit.kw + (steps.kw[nearest] - supply.fit.kw[nearest]).mean()
@@ -100,5 +101,4 @@ def _estimate_gaps(supply: SupplyUse, days: np.ndarray) -> float:
     if steps.read_kwh.min() >= 0:  # a supply that never exports cannot have given energy back in a gap
         unread_kwh = np.maximum(unread_kwh, 0)
     estimated_kwh = np.where(supply.is_known & (supply.in_service == 1), steps.estimated_kwh, unread_kwh)
-    has_gap = steps.coverage + COVERAGE_TOLERANCE < supply.in_service
-    return float(estimated_kwh[days][has_gap[days]].sum())
+    return float(estimated_kwh[gap_days].sum())

@@ -120,12 +120,14 @@ def _read_share(inputs: ForecastInputs) -> float:
 def _temperatures(inputs: ForecastInputs, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Find each row's mean temperature in °C, and the least certain source among its days."""
     frame = inputs.frame
-    hour_edges = frame.edges["hour"]
+    hours = slice(frame.index("hour", edges[0]), frame.index("hour", edges[-1] - 1) + 1)
+    hour_edges = frame.edges["hour"][hours.start : hours.stop + 1]
+    day = frame.hour_day[hours]
     weather = inputs.history.weather
     day_source = weather.source if inputs.history.uses_temperature else np.full(frame.days, WeatherSource.NONE)
-    source = _by_row(day_source[frame.hour_day], hour_edges, edges, np.maximum)
-    temp_c = _by_row(weather.hourly_c[frame.hour_day, frame.hour_clock], hour_edges, edges)
-    temp_c /= _by_row(np.ones(len(frame.hour_day)), hour_edges, edges)
+    source = _by_row(day_source[day], hour_edges, edges, np.maximum)
+    temp_c = _by_row(weather.hourly_c[day, frame.hour_clock[hours]], hour_edges, edges)
+    temp_c /= _by_row(np.ones(len(day)), hour_edges, edges)
     return np.where(source == WeatherSource.NONE, np.nan, temp_c), source
 
 

@@ -55,14 +55,15 @@ def _summarise(platform: Platform, subject: ForecastSubject, live: Live[PooledMo
     forecast = make_forecast(platform, inputs, query, live, PERIOD_DAYS)
     supplies = _fit_supplies(platform, inputs)
     days = inputs.frame.index("day", latest_period(subject.consumption).end_s) - PERIOD_DAYS + np.arange(PERIOD_DAYS)
+    latest = _period(inputs, supplies, days)
     return ForecastSummary(
         data_until=forecast.data_until,
         stale=False,
         model=forecast.model,
         forecast=forecast,
-        last_30_days=_period(inputs, supplies, days),
-        against_previous_30_days=_change(inputs, supplies, days, days - PERIOD_DAYS),
-        against_last_year=_change(inputs, supplies, days, days - YEAR_DAYS),
+        last_30_days=latest,
+        against_previous_30_days=_change(inputs, supplies, latest, days, days - PERIOD_DAYS),
+        against_last_year=_change(inputs, supplies, latest, days, days - YEAR_DAYS),
         skipped_meters=forecast.skipped_meters,
     )
 
@@ -114,10 +115,13 @@ def _period(inputs: ForecastInputs, supplies: Sequence[SupplyUse], days: np.ndar
 
 
 def _change(
-    inputs: ForecastInputs, supplies: Sequence[SupplyUse], latest_days: np.ndarray, earlier_days: np.ndarray
+    inputs: ForecastInputs,
+    supplies: Sequence[SupplyUse],
+    latest: ConsumptionPeriod | None,
+    latest_days: np.ndarray,
+    earlier_days: np.ndarray,
 ) -> ConsumptionChange | None:
     """Compare two periods' readings, or return None where either has too few or began before the customer did."""
-    latest = _period(inputs, supplies, latest_days)
     earlier = _period(inputs, supplies, earlier_days)
     customer_since_s = min(tenure.since_s for tenure in inputs.subject.consumption.tenures)
     if latest is None or earlier is None or earlier.start.timestamp() < customer_since_s:

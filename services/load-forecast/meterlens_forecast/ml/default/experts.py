@@ -81,7 +81,7 @@ def recent_means(values: np.ndarray, age: np.ndarray, groups: np.ndarray, count:
 
 def temperature_distance(ahead_c: np.ndarray, past_c: np.ndarray) -> np.ndarray:
     """Make days ahead × past days of divisors for a past day's weight: 1 at the same temperature, and then steep."""
-    return (1 + ((ahead_c[:, None] - past_c) / SIMILAR_WITHIN_C) ** 2) ** 2
+    return (1 + (ahead_c[:, None] / SIMILAR_WITHIN_C - past_c / SIMILAR_WITHIN_C) ** 2) ** 2
 
 
 def skew(residual: np.ndarray, min_error: np.ndarray, mean: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

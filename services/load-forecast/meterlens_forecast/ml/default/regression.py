@@ -61,7 +61,7 @@ def calendar_terms(calendar: Calendar) -> tuple[np.ndarray, np.ndarray]:
 def degree_terms(temp_c: np.ndarray) -> np.ndarray:
     """Make heating and then cooling degrees, in tens of °C, along a new last axis."""
     temp_c = temp_c[..., None]
-    return np.maximum(np.concatenate([HEATING_BELOW_C - temp_c, temp_c - COOLING_ABOVE_C], axis=-1), 0) / 10
+    return np.concatenate([HEATING_BELOW_C - temp_c, temp_c - COOLING_ABOVE_C], axis=-1).clip(0, np.inf) / 10
 
 
 def temperature_terms(temp_c: np.ndarray, calendar: Calendar) -> np.ndarray:
