@@ -125,5 +125,6 @@ def demo(tmp_path_factory):
         "contacts",
     ]
     program = [*tracer, *PROGRAM] if shutil.which("strace") else PROGRAM
-    with provider() as sign_in, Demo(folder, program=program, **sign_in) as running:
+    to_own_receivers = {"webhook_allowed_networks": '["127.0.0.1/32"]'}
+    with provider() as sign_in, Demo(folder, program=program, **to_own_receivers, **sign_in) as running:
         yield running

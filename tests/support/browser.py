@@ -5,7 +5,7 @@ import shutil
 from contextlib import contextmanager
 
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.servers import skip_outside_ci
 
@@ -47,3 +47,24 @@ def assert_sound(page):
     page.set_viewport_size({"width": PHONE_WIDTH, "height": 700})
     page.wait_for_function(f"() => document.documentElement.scrollWidth <= {PHONE_WIDTH}", timeout=5000)
     page.set_viewport_size(desk)
+
+
+def confirm(page, button, typed=None):
+    """Fill in the open dialog by its labels, press its button, and wait until it has closed."""
+    submit(page, button, typed)
+    expect(page.get_by_role("dialog").get_by_role("button", name=button, exact=True)).to_have_count(0)
+
+
+def submit(page, button, typed=None):
+    """As `confirm`, for a dialog that may stay open."""
+    dialog = page.get_by_role("dialog")
+    for label, text in (typed or {}).items():
+        dialog.get_by_label(label).first.fill(text)
+    press(dialog, button)
+
+
+def downloaded(page, button, place=None):
+    """Press a button, and return the path of the file that it saves."""
+    with page.expect_download() as download:
+        press(place or page, button)
+    return download.value.path()

@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_sound, card, press, settled
+from tests.support.browser import assert_sound, card, downloaded, press, settled, submit
 from tests.support.product import DEMO_CUSTOMER
 
 MARKUP = "<img src=x onerror=alert(1)><b>Mill"
@@ -15,13 +15,6 @@ FOR_PROGRAMMERS = re.compile(r"`|/v1/|AUC|[a-z]_[a-z]|\w=\w")
 def open_tab(page, name):
     page.get_by_role("tab", name=name).press("Enter")
     settled(page)
-
-
-def answer(page, button, typed=None):
-    dialog = page.get_by_role("dialog")
-    for label, text in (typed or {}).items():
-        dialog.get_by_label(label).fill(text)
-    press(dialog, button)
 
 
 def import_hours(demo, days_by_meter):
@@ -53,11 +46,15 @@ def test_an_agent_explains_a_bill_and_reads_no_jargon(signed_in, demo):
         expect(card(page, "The bill")).to_contain_text(text)
     assert_sound(page)
     shows = {"Appliances": "Kettle", "Forecast": "net energy", "Tariffs": "Their tariff", "Traits": "Electric heating"}
-    for tab, text in (shows | {"Offers": "Record", "Alerts": "in all", "Record": "Opt out"}).items():
+    for tab, text in (shows | {"Offers": "Record", "Alerts": "Plugged in", "Record": "Opt out"}).items():
         open_tab(page, tab)
         expect(page.get_by_role("tabpanel")).to_contain_text(text)
         assert not FOR_PROGRAMMERS.search(page.inner_text("main"))
     expect(page.get_by_role("button", name=re.compile("Edit|Erase"))).to_have_count(0)
+
+    open_tab(page, "Appliances")
+    page.get_by_text("When each ran").press("Enter")
+    expect(card(page, "Where the energy goes").locator("tbody tr")).to_have_count(10)
 
     page.goto("/#/customers/nobody")
     expect(page).to_have_title("No such customer · Meterlens")
@@ -70,21 +67,51 @@ def test_an_agent_records_an_answer_and_an_opt_out(signed_in, demo):
     feedback = "/v1/recommender/customers/a%3Fb%23c/feedback"
     card(page, "Offers to suggest").get_by_role("button").first.press("Enter")
     page.get_by_label("Declined").press("Space")
-    answer(page, "Record it")
+    submit(page, "Record it")
     expect(card(page, "Their answers")).to_contain_text("Declined")
     assert [each["kind"] for each in demo.call("GET", feedback)["items"]] == ["declined"]
     assert_sound(page)
     assert not FOR_PROGRAMMERS.search(card(page, "The bill").inner_text())
     press(page, "Take back")
-    answer(page, "Take it back")
+    submit(page, "Take it back")
     expect(card(page, "Their answers")).to_contain_text("Nothing is recorded")
 
     open_tab(page, "Record")
     press(page, "Opt out")
-    answer(page, "Opt them out")
+    submit(page, "Opt them out")
     expect(page.get_by_role("button", name="Opt back in")).to_be_focused()
     assert demo.call("GET", "/v1/customers/a%3Fb%23c")["opted_out"] is True
     assert page.locator("main img, main b").count() == 0
+
+
+def test_a_customers_own_lists_are_paged_and_searched_and_keep_their_place(signed_in, demo):
+    demo.call("PUT", "/v1/customers/keen", json={"class": "household"})
+    offers = demo.call("GET", "/v1/recommender/offers")["items"][:12]
+    said = [{"customer_id": "keen", "offer_id": offer["id"], "kind": "declined"} for offer in offers]
+    demo.call("POST", "/v1/recommender/feedback", json={"items": said})
+    page = signed_in("agent", "customers/keen?tab=offers")
+    press(answers := card(page, "Their answers"), "Next")
+    expect(answers).to_contain_text("11 to 12 of 12")
+    page.reload()
+    expect(answers).to_contain_text("11 to 12 of 12")
+    answers.get_by_label("Find").fill(offers[0]["name"].upper())
+    expect(answers.locator("tbody tr")).to_contain_text([offers[0]["name"]])
+    press(answers, "Record another offer")
+    page.get_by_label("Offer", exact=False).and_(page.locator("dialog select")).select_option(offers[0]["id"])
+    page.get_by_label("Accepted").check()
+    submit(page, "Record it")
+    expect(answers.locator("tbody tr").first).to_contain_text("Accepted")
+    expect(answers.get_by_label("Find")).to_have_value(offers[0]["name"].upper())
+
+
+def test_a_replaced_meters_silence_is_no_gap(signed_in, demo):
+    for meter in ("swap-old", "swap-new"):
+        demo.call("PUT", f"/v1/meters/{meter}", json={"timezone": "Asia/Tokyo", "customer_id": "swap"})
+    import_hours(demo, {"swap-old": range(1, 11), "swap-new": range(11, 21)})
+    page = signed_in("planner", "customers/swap")
+    assert {name: len(bars) for name, bars in drawn(card(page, "Consumption")).items()} == {"Imported": 20}
+    open_tab(page, "Record")
+    expect(card(page, "Meters")).to_contain_text("Replaced by swap-new")
 
 
 def test_a_planner_sees_a_silent_meter_and_a_gap_as_such(signed_in, demo):
@@ -110,37 +137,35 @@ def test_a_planner_sees_a_silent_meter_and_a_gap_as_such(signed_in, demo):
 def test_a_steward_keeps_a_customer_and_a_meter_from_creation_to_erasure(signed_in, demo):
     page = signed_in("steward", "customers")
     press(page, "New customer")
-    answer(page, "Create", {"Customer id": DEMO_CUSTOMER, "Name": "Moving in"})
+    submit(page, "Create", {"Customer id": DEMO_CUSTOMER, "Name": "Moving in"})
     expect(page.get_by_role("alert")).to_contain_text("already a customer")
-    answer(page, "Create", {"Customer id": "mover"})
+    submit(page, "Create", {"Customer id": "mover"})
     expect(page.get_by_role("heading", name="Moving in")).to_be_visible()
     page.goto("/#/meters")
     press(page, "New meter")
-    answer(page, "Create", {"Meter id": "moved", "Time zone": "Asia/Tokyo"})
+    submit(page, "Create", {"Meter id": "moved", "Time zone": "Asia/Tokyo"})
     expect(card(page, "Consumption")).to_contain_text("Import a meter file")
     import_hours(demo, {"moved": range(1, 11)})
 
     press(page, "Hand over")
-    answer(page, "Hand it over", {"New customer": "movr", "From": "2025-03-05"})
+    submit(page, "Hand it over", {"New customer": "movr", "From": "2025-03-05"})
     expect(page.get_by_role("alert")).to_contain_text("There is no customer movr")
-    answer(page, "Hand it over", {"New customer": "mover"})
+    submit(page, "Hand it over", {"New customer": "mover"})
     press(page, "Correct")
-    answer(page, "Correct it", {"From": "2025-03-04"})
+    submit(page, "Correct it", {"From": "2025-03-04"})
     expect(card(page, "Whose it is")).to_contain_text("4 Mar 2025, 00:00")
     press(page, "Delete readings")
-    answer(page, "Delete for good", {"First day": "2025-03-09", "Last day": "2025-03-10"})
+    submit(page, "Delete for good", {"First day": "2025-03-09", "Last day": "2025-03-10"})
     expect(page.get_by_text("Deleted 48 readings")).to_be_visible()
     assert_sound(page)
     press(page, "Correct the time zone")
-    answer(page, "Move the readings", {"The right zone": "Asia/Shanghai"})
+    submit(page, "Move the readings", {"The right zone": "Asia/Shanghai"})
     expect(page.get_by_text("Moved 192 readings")).to_be_visible()
 
     page.goto("/#/customers/mover?tab=record")
-    with page.expect_download() as download:
-        press(page, "Export their data")
-    readings = json.loads(download.value.path().read_text())["readings"]
+    readings = json.loads(downloaded(page, "Export their data").read_text())["readings"]
     assert (readings[0]["start"], len(readings)) == ("2025-03-03T23:00:00+08:00", 5 * 24 + 1)
     press(page, "Erase")
-    answer(page, "Erase for good", {"Type mover": "mover"})
+    submit(page, "Erase for good", {"Type mover": "mover"})
     expect(page.get_by_role("heading", name="Customers")).to_be_visible()
     assert demo.call("GET", "/v1/customers", params={"search": "mover"})["items"] == []

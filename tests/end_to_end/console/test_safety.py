@@ -1,6 +1,7 @@
 """A safety operator's work, and the admin's for them."""
 
 import time
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +9,8 @@ from playwright.sync_api import expect
 from meterlens_cli.client import Client
 from meterlens_cli.commands.sender import post_window
 from meterlens_ebike.ml.simulator.scenes import plug_in_scene
-from tests.support.browser import assert_sound, card, press
+from tests.services.ebike.alerts.receiver import Receiver
+from tests.support.browser import assert_sound, card, confirm, press, submit
 from tests.support.product import DEMO_CUSTOMER
 from tests.support.sign_in import name_of
 
@@ -28,12 +30,6 @@ def raise_alert(demo):
     return at
 
 
-def confirm(page, name, note=None):
-    if note:
-        page.get_by_role("dialog").get_by_label("Note").fill(note)
-    press(page.get_by_role("dialog"), name)
-
-
 def test_two_desks_do_not_overwrite_each_other(signed_in, demo, raise_alert):
     one, other = (signed_in(person, "alerts?view=all&meter=desk") for person in ("safety", "safety-2"))
     expect(one.get_by_text("Live", exact=True)).to_be_visible()
@@ -44,9 +40,9 @@ def test_two_desks_do_not_overwrite_each_other(signed_in, demo, raise_alert):
     other.get_by_role("button", name="False alarm").dblclick()
     other.get_by_role("dialog").get_by_label("Note").fill("A drill")
     press(one, "It is an e-bike")
-    confirm(one, "Record an e-bike", "Seen in the hall")
+    confirm(one, "Record an e-bike", {"Note": "Seen in the hall"})
     expect(other.locator("ol")).to_contain_text("Seen in the hall")  # the page behind the form has been refreshed
-    confirm(other, "Record a false alarm")
+    submit(other, "Record a false alarm")
     expect(other.get_by_role("alert")).to_contain_text(f"{name_of('safety')}: Judged an e-bike (Seen in the hall)")
     expect(other.get_by_label("Note", exact=True)).to_have_value("A drill")
     assert demo.call("GET", f"{ALERTS}/{alert_id}")["verdict"] is True
@@ -84,13 +80,40 @@ def test_on_a_slow_link_only_the_chosen_alert_can_be_pressed(signed_in, demo, ra
     assert [bool(demo.call("GET", f"{ALERTS}/{id_}")["acknowledged_at"]) for id_ in (first, second)] == [False, True]
 
 
+def test_a_live_update_leaves_the_queues_page_scroll_and_focus_alone(signed_in, demo, raise_alert):
+    alert_id = raise_alert("busy")
+    alert = demo.call("GET", f"{ALERTS}/{alert_id}")
+    page = signed_in("safety", "customers")
+
+    def fifty_more(route):
+        """Stand in for a long history, which would take minutes to play."""
+        first = int(parse_qs(urlsplit(route.request.url).query).get("cursor", [0])[0])
+        items = [alert | {"id": f"old-{at}", "address": f"{at} Old Road"} for at in range(first, first + 50)]
+        route.fulfill(json={"items": items, "next_cursor": str(first + 50)})
+
+    page.route("**/alerts?*limit=50*", fifty_more)
+    page.goto(f"/#/alerts?view=all&after=50,100,150&alert={alert_id}")
+    press(queue := card(page, "Queue"), "Next")
+    expect(queue).to_contain_text("201 to 250, and there are more")
+    (entry := queue.get_by_role("button", name="240 Old Road")).focus()
+    before = entry.element_handle()
+    top = queue.locator("ul").evaluate("list => list.scrollTop")
+    demo.call("POST", f"{ALERTS}/{alert_id}/notes", json={"note": "On my way"})
+    expect(page.locator("ol")).to_contain_text("On my way")
+    page.wait_for_function("old => !old.isConnected", arg=before)
+    expect(entry).to_be_focused()
+    assert queue.locator("ul").evaluate("list => list.scrollTop") == top > 0
+
+
 def test_the_tab_counts_new_alerts_and_a_meter_is_exempted(signed_in, demo):
     demo.call("PUT", "/v1/meters/garage", json={"timezone": "UTC"})
     page = signed_in("safety")
     expect(card(page, "Queue")).to_contain_text("Charging")
     page.wait_for_function("() => /^\\(\\d+\\) New alerts/.test(document.title)")
+    page.get_by_label("Show").select_option("Charging now")
+    expect(card(page, "Queue")).to_contain_text("Charging")
     page.get_by_role("link", name="Safety report").press("Enter")
-    page.locator("tbody a").first.press("Enter")
+    page.get_by_role("row", name="In no building").get_by_role("link").first.press("Enter")
     expect(
         card(page, "Queue")
         .get_by_role("button", name=demo.call("GET", f"/v1/customers/{DEMO_CUSTOMER}")["address"])
@@ -124,19 +147,32 @@ def test_a_key_is_made_and_revoked(page, demo):
         assert holder.get("/v1/me").status_code == 401
 
 
-def test_a_contact_is_refused_with_the_cause_and_a_failing_one_says_so(page, demo):
+def test_a_contact_keeps_its_secret_on_screen_and_says_when_it_fails(page, demo, raise_alert):
     page.goto("/#/contacts")
     press(page, "Add a contact")
-    page.get_by_role("dialog").get_by_label("Name").fill("Desk")
-    page.get_by_role("dialog").get_by_label("Address").fill(f"{demo.url}/healthz")
-    confirm(page, "Add the contact")
-    expect(page.get_by_role("alert")).to_contain_text("METERLENS_WEBHOOK_ALLOWED_NETWORKS")
-    press(page, "Cancel")
+    submit(page, "Add the contact", {"Name": "Desk", "Address": "the desk"})
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+    with Receiver() as receiver:
+        page.get_by_role("dialog").get_by_label("Send").select_option("Every event")
+        confirm(page, "Add the contact", {"Address": receiver.url})
+        row = page.locator("tbody tr")
+        row.get_by_text("Test", exact=True).dispatch_event("click")  # from behind the dialog, which must outlast it
+        expect(page.locator("#toasts")).to_contain_text("Desk accepted a test message")
+        expect(page.get_by_role("dialog").locator("code")).to_contain_text("whsec_")
+        press(page, "I have copied it")
 
-    # The demo may reach no receiver, so these replies are made up.
-    contact = {"id": "w", "url": "https://desk.example", "events": "all", "meter_attributes": {}, "pending": 1}
-    delivery = {"id": 1, "type": "alert.confirmed", "status": "pending", "attempts": [{"error": "It timed out."}]}
-    page.route("**/webhooks", lambda route: route.fulfill(json={"items": [contact]}))
-    page.route("**/webhooks/w/deliveries?*", lambda route: route.fulfill(json={"items": [delivery]}))
-    page.reload()
-    expect(page.get_by_role("row", name="desk.example")).to_contain_text("FailingIt timed out.1 message waiting")
+        receiver.replies += [(500, {})] * 100
+        raise_alert("hooked")
+        expect(row).to_contain_text("FailingThe receiver answered 500.")
+        assert_sound(page)
+        receiver.replies.clear()
+        row.get_by_role("link", name="waiting").press("Enter")
+        press(page, "Send all that are undelivered")
+        expect(page.get_by_text("Nothing matches")).to_be_visible()
+        page.go_back()
+        press(row, "Pause")
+        confirm(page, "Pause")
+        expect(row).to_contain_text("Paused")
+        press(row, "Delete")
+        confirm(page, "Delete")
+    assert demo.call("GET", "/v1/ebike-monitor/webhooks")["items"] == []

@@ -4,18 +4,15 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_sound, card, press
+from tests.gateway.imports.files import workbook
+from tests.services.ebike.test_recordings import cff
+from tests.support.browser import assert_sound, card, confirm, downloaded, press, submit
 
 
 def write_file(path, header, cells):
     rows = [f"2025-01-{day:02} {hour:02}:00,{cells}" for day in range(1, 15) for hour in range(24)]
     path.write_text("\n".join([header, *rows]))
     return path
-
-
-def confirm(page, name):
-    press(page.get_by_role("dialog"), name)
-    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def answer(place, answers):
@@ -76,7 +73,83 @@ def test_files_are_corrected_mapped_imported_and_undone(signed_in, demo, tmp_pat
     page.locator("input[type=file]").set_input_files(flats)
     expect(other).to_contain_text("235,200.0 kWh")
     page.goto("/#/models?tab=jobs&status=failed")
-    expect(page.locator("tbody tr").first).to_contain_text("Preview of a fileAsked a question")
+    expect(page.locator("tbody tr").first).to_contain_text(re.compile("Preview of a file.*By youAsked a question"))
+
+
+def test_the_columns_of_a_workbook_of_customers_are_pointed_at(signed_in, demo, tmp_path):
+    (file := tmp_path / "crm.xlsx").write_bytes(workbook({"CRM": [["Our list"], ["Ref", "Who"], ["0042", "Ada Mill"]]}))
+    page = signed_in("steward", "import?kind=customers")
+    page.locator("input[type=file]").set_input_files(file)
+    expect(crm := card(page, "crm.xlsx")).to_contain_text("Customers need “Customer ID”")
+    expect(crm.locator("tbody td")).to_have_text(["0042", "Ada Mill"])
+    crm.get_by_label("Column Ref holds").select_option("Customer ID")
+    crm.get_by_label("Column Who holds").select_option("Name")
+    assert_sound(page)
+    press(crm, "Check again")
+    press(crm, "Import")
+    expect(crm).to_contain_text("crm.xlsx is imported")
+    assert demo.call("GET", "/v1/customers/0042")["name"] == "Ada Mill"
+
+
+def test_stopping_an_import_asks_first_and_says_what_was_stored(signed_in, tmp_path):
+    page = signed_in("steward", "import")
+    (file := tmp_path / "long.csv").write_text("meter_id,start,kwh\nlong,2025-01-01T00:00Z,1\nlong,2025-01-01T01:00Z,1")
+    page.locator("input[type=file]").set_input_files(file)
+    expect(long := card(page, "long.csv")).to_contain_text("Nothing is stored yet")
+
+    # A file that is slow enough to stop would slow the tests, so this import's replies are made up.
+    job = {"id": "slow", "kind": "import", "status": "running", "progress": 0.5}
+    page.route("**/v1/imports?*", lambda route: route.fulfill(json=job))
+    page.route("**/v1/jobs/slow", lambda route: route.fulfill(json=job))
+    page.route("**/v1/jobs/slow/cancel?*", lambda route: (job.update(status="cancelled"), route.fulfill(json=job)))
+    page.route("**/v1/imports/slow", lambda route: route.fulfill(json={"stored": {"series": 750, "records": 0}}))
+    press(long, "Import")
+    press(long, "Stop")
+    expect(page.get_by_role("dialog").get_by_role("button", name="Cancel")).to_be_focused()
+    assert job["status"] == "running"
+    confirm(page, "Stop it")
+    expect(long).to_contain_text("Before it stopped, it stored data for 750 meters")
+
+
+def test_a_model_is_exported_and_imported_and_the_steward_sees_whose_job_it_was(signed_in, page, demo):
+    page.goto("/#/models")
+    file = downloaded(page, "Export", card(page, "Forecasts").locator("tbody tr").last)
+    press(card(page, "Forecasts"), "Import")
+    (chooser := page.get_by_label("A file that Meterlens exported")).set_input_files(__file__)
+    submit(page, "Import the model")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+    chooser.set_input_files(file)
+    confirm(page, "Import the model")
+    newest = demo.call("GET", "/v1/models/load-forecast")["items"][0]
+    assert (newest["origin"], newest["live"]) == ("imported", False)
+    expect(card(page, "Forecasts").locator("tbody tr").first).to_contain_text("Imported")
+
+    steward = signed_in("steward", "models?tab=jobs&kind=model-import")
+    expect(steward.locator("tbody tr").first).to_contain_text("By the admin keySucceeded")
+    steward.get_by_role("tab", name="Models").press("Enter")
+    expect(card(steward, "Forecasts")).to_contain_text("Promote")
+    expect(steward.get_by_role("button", name="Export")).to_have_count(0)
+
+
+def test_what_the_models_learn_from_is_kept_on_screen(signed_in, demo):
+    page = signed_in("steward", "models?tab=traits")
+    press(page, "Add a rule")
+    confirm(page, "Save the rule", {"name": "Big home", "column": "rooms", "Value": "5"})
+    (rule,) = (rule for rule in demo.call("GET", "/v1/traits/rules")["items"] if rule["trait"] == "big_home")
+    assert (rule["question"], rule["kind"], rule["threshold"]) == ("rooms", "at_least", 5)
+    assert_sound(page)
+    press(page.get_by_role("row", name="Big home"), "Delete")
+    confirm(page, "Delete the rule")
+
+    page.get_by_role("tab", name="Recordings").press("Enter")
+    press(page, "Add a recording")
+    page.get_by_label("A COMTRADE file").set_input_files({"name": "a.cff", "mimeType": "text/plain", "buffer": cff()})
+    page.get_by_label("It is").select_option("An e-bike's charger")
+    confirm(page, "Add the recording", {"name": "Bench charger"})
+    assert [one["is_charger"] for one in demo.call("GET", "/v1/ebike-monitor/recordings")["items"]] == [True]
+    press(page.get_by_role("row", name="Bench charger"), "Delete")
+    confirm(page, "Delete the recording")
+    expect(page.get_by_text("There are none")).to_be_visible()
 
 
 def test_a_training_ends_while_the_steward_is_elsewhere(signed_in, demo):
@@ -99,7 +172,7 @@ def test_a_training_ends_while_the_steward_is_elsewhere(signed_in, demo):
     expect(newest).to_contain_text("Live")
     press(offers, "Roll back")
     confirm(page, "Roll back")
-    expect(newest).to_contain_text("Promote")
+    expect(newest).not_to_contain_text("Live")
     assert demo.call("GET", "/v1/models/recommender")["items"][1:] == versions
 
     page.goto("/#/fleet?tab=schedules")
@@ -126,7 +199,7 @@ def test_a_tariff_is_not_lost_while_its_service_fails(signed_in, demo):
     expect(form.get_by_role("alert")).to_have_text("It is down.")
     assert_sound(page)
     confirm(page, "Add the tariff")
-    expect(page.locator("tbody")).to_contain_text("0.1 EUR from 22:00 to 24:00, Sat")
+    expect(page.locator("tbody")).to_contain_text("€0.10 from 22:00 to 24:00, Sat")
 
     before = demo.call("GET", "/v1/nilm/tariffs/steward")
     press(page, "Edit")

@@ -85,7 +85,7 @@ export async function everyItem(route, query) {
 }
 
 /** By XMLHttpRequest, since `fetch` cannot tell how much of a body has gone. */
-export function upload(route, query, file, onProgress) {
+export function upload(route, query, file, onProgress = () => {}) {
   return new Promise((resolve, reject) => {
     const sending = Object.assign(new XMLHttpRequest(), { responseType: "json" });
     sending.open("POST", address(route, query));
@@ -98,10 +98,10 @@ export function upload(route, query, file, onProgress) {
   });
 }
 
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
 
-export async function jobResult(job, onProgress) {
+export async function jobResult(job, onProgress = () => {}) {
   for (let wait = 60; isUnfinished(job); wait = Math.min(1.4 * wait, 800)) {
     onProgress(job);
     await pause(wait);

@@ -20,6 +20,7 @@ function showFrame(current) {
     return names.length > 0 && h("div", { role: "group", "aria-label": group }, h("small", group), names.map(entry));
   });
   fill(part("nav"), groups);
+  part("nav [aria-current]")?.scrollIntoView({ block: "nearest" });
   part("#menu").ariaExpanded = "false";
   const { caller } = session;
   part("#account").hidden = !caller;

@@ -6,12 +6,21 @@ export const kwh = (value) => `${number(value, Math.abs(value) < 1 ? 2 : Math.ab
 export const percent = (share) => `${number(100 * share)}%`;
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-const ABBREVIATION = /\b(auc|csv|f1|id|json|mae|ndcg5|nem12|rms|rmse|thd|wape|xlsx)\b/gi;
-const UNITS = { w: "W", a: "A", s: "s", var: "var", deg: "°", kwh: "kWh", pct: "%" };
+export const money = (amount, currency) => amount.toLocaleString("en", { style: "currency", currency });
+
+/** What was typed one on a line, or with another separator between, without blanks. */
+export const entriesOf = (text, separator = "\n") =>
+  text
+    .split(separator)
+    .map((entry) => entry.trim())
+    .filter(Boolean);
+
+const ABBREVIATION = /\b(auc|csv|f1|id|json|mae|ndcg5|nem12|rms|rmse|thd|wape|xlsx|ev)\b/gi;
+const UNITS = { w: "W", a: "A", va: "VA", m2: "m²", s: "s", var: "var", deg: "°", kwh: "kWh", pct: "%" };
 
 /** `mean_mae_w` becomes "Mean MAE (W)". */
 export function words(name) {
-  const spaced = name.replaceAll("_", " ").replace(/ (w|a|s|var|deg|kwh|pct)$/, (_, unit) => ` (${UNITS[unit]})`);
+  const spaced = name.replaceAll("_", " ").replace(/ (w|a|va|m2|s|var|deg|kwh|pct)$/, (_, unit) => ` (${UNITS[unit]})`);
   return (spaced.charAt(0).toUpperCase() + spaced.slice(1)).replace(ABBREVIATION, (found) => found.toUpperCase());
 }
 
@@ -36,6 +45,13 @@ export const SERVICES = {
   "ebike-monitor": "E-bike alerts",
   nilm: "Appliances",
   "load-forecast": "Forecasts",
+};
+
+export const EQUIPMENT = {
+  ev: "Electric vehicle",
+  solar: "Solar panels",
+  electric_heating: "Electric heating",
+  air_conditioning: "Air conditioning",
 };
 
 export const ROLES = {

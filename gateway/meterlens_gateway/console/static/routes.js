@@ -6,7 +6,7 @@ import { session } from "./api.js";
 const from = (file, name) => () => import(`./pages/${file}.js`).then((module) => module[name]);
 
 // A page's function is given the id in the address, and a signal that fires when the user leaves. With an id,
-// `showOne` comes before `show`. A page with a `group` is in the menu, for those `roles` or else for all who may open it.
+// `showOne` comes before `show`. A page with a `group` is in the menu for its `roles` or for all who may open it.
 export const PAGES = {
   customers: {
     title: "Customers",
@@ -107,6 +107,15 @@ export const PAGES = {
     showOne: from("marketing/offers", "offerPage"),
   },
 
+  audiences: {
+    title: "Audiences",
+    group: "Marketing",
+    needs: ["offers:read"],
+    roles: ["campaigns"],
+    show: from("marketing/audiences", "audiencesPage"),
+    showOne: from("marketing/audiences", "audiencePage"),
+  },
+
   overview: {
     title: "Overview",
     group: "Data",
@@ -159,7 +168,7 @@ export const PAGES = {
     title: "Models and jobs",
     group: "Data",
     needs: ["models:read"],
-    show: from("data/models", "modelsPage"),
+    show: from("models/models", "modelsPage"),
   },
 
   access: {

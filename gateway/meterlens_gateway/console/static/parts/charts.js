@@ -10,6 +10,13 @@ export const COLOURS = {
   danger: "#b3261e",
 };
 
+// By the time between ticks, in Plotly's terms: milliseconds, or "M1" for a month. An axis without a title shows time.
+const TIME_FORMATS = [
+  { dtickrange: [null, 43_200_000], value: "%H:%M\n%-d %b" },
+  { dtickrange: [43_200_001, 1_300_000_000], value: "%-d %b\n%Y" },
+  { dtickrange: ["M1", null], value: "%b\n%Y" },
+];
+
 let library;
 
 /** Fetched when the first chart is needed, since it is large. */
@@ -24,16 +31,17 @@ function plotly() {
 export function chart(description, traces, { x, y, y2, small, legend, stacked } = {}) {
   const place = h(small ? "div.chart.small" : "div.chart", { role: "img", "aria-label": description });
   const axis = (title) => ({
-    title: { text: title },
+    title: { text: title, font: { size: 12 } },
     gridcolor: "#edf1f1",
     zerolinecolor: "#c5d0d2",
     automargin: true,
+    ticklabelstandoff: 4,
     fixedrange: true,
   });
   const layout = {
     margin: { l: 8, r: 8, t: 8, b: 8 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#58696e" },
-    xaxis: { ...axis(x), showgrid: false },
+    xaxis: { ...axis(x), showgrid: false, ...(!x && { tickformatstops: TIME_FORMATS }) },
     yaxis: { ...axis(y), rangemode: "tozero", hoverformat: ",.2f" },
     ...(y2 && {
       yaxis2: { ...axis(y2), overlaying: "y", side: "right", showgrid: false, zeroline: false, tickmode: "auto" },

@@ -1,6 +1,8 @@
 // Asking before an action, and telling how it ended.
 
+import { download } from "../api.js";
 import { fill, h } from "../dom.js";
+import { causeOf } from "./plain.js";
 import { notice } from "./widgets.js";
 
 const TOAST_MS = 6000;
@@ -34,8 +36,8 @@ export function ask({ title, text, fields, confirm, danger, act }) {
       dialog.close();
       if (typeof outcome === "string") toast("good", outcome);
     } catch (error) {
-      if (dialog.open) fill(messages, notice("danger", error.message));
-      else toast("danger", error.message);
+      if (dialog.open) fill(messages, notice("danger", causeOf(error)));
+      else toast("danger", causeOf(error));
     }
     yes.ariaDisabled = null;
   }
@@ -60,13 +62,17 @@ export function acting(label, act, { primary, ...attributes } = {}) {
     button.ariaDisabled = "true";
     await act().then(
       (outcome) => outcome && toast("good", outcome),
-      (error) => toast("danger", error.message),
+      (error) => toast("danger", causeOf(error)),
     );
     button.ariaDisabled = null;
   }
   const button = h(primary ? "button.primary" : "button", { type: "button", onclick, ...attributes }, label);
   return button;
 }
+
+/** A button that saves a route's reply as a file. */
+export const downloading = (label, fileName, route, query, attributes) =>
+  acting(label, () => download(fileName, route, { query }).then(() => `${fileName} was downloaded.`), attributes);
 
 /** Shows a secret that is given only once, until the user says that they have it. */
 export function showSecret(what, secret) {

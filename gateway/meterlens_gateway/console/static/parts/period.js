@@ -17,7 +17,7 @@ export const dayFields = (attributes) => [
  * A form that keeps its period in the address, under `name`. `chosen()` gives `{ first, last }`, empty by default.
  * `showing(start, end, zone)` fills empty boxes with the period that is on screen, and `reset()` takes that out again.
  */
-export function periodPicker(name, onChange) {
+export function periodPicker(name, onChange, resetLabel = "Latest") {
   const here = visit;
   const chosen = () => ({ first: here.get(`${name}.first`), last: here.get(`${name}.last`) });
 
@@ -33,8 +33,8 @@ export function periodPicker(name, onChange) {
   }
 
   const onsubmit = (event) => (event.preventDefault(), choose(Object.fromEntries(new FormData(form))));
-  const latest = h("button", { type: "button", onclick: () => choose({}) }, "Latest");
-  const form = h("form.row.fields", { onsubmit }, dayFields(), h("button", "Show"), latest);
+  const latest = h("button", { type: "button", onclick: () => choose({}) }, resetLabel);
+  const form = h("form.row.fields.period", { onsubmit }, dayFields(), h("button", "Show"), latest);
   show(chosen());
 
   function showing(start, end, zone) {

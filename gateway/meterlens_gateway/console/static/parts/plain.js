@@ -1,7 +1,7 @@
 // The services write their notes and refusals for programmers too. This is what staff read of them.
 
+import { Problem } from "../api.js";
 import { words } from "../format.js";
-import { empty, loaded } from "./widgets.js";
 
 const NAMES = {
   from: "the first day",
@@ -16,7 +16,9 @@ const NAMES = {
   ev_charging: "EV charging",
 };
 const FOR_PROGRAMMERS = /\/v1\/|\w=\w/;
-const EXPECTED = ["not_enough_data", "no_model", "opted_out", "not_applicable"];
+
+/** A setting's name is in capitals, and an administrator needs it as it is. */
+const staffName = (name) => NAMES[name] ?? (name === name.toUpperCase() ? name : words(name).toLowerCase());
 
 /** Puts words for the names of fields, and leaves out what can only be done through the API. */
 export function plain(text) {
@@ -25,19 +27,13 @@ export function plain(text) {
     .replace(/ \([^()]*\w=\w[^()]*\)/g, "")
     .split(/(?<=\.) /)
     .filter((sentence) => !FOR_PROGRAMMERS.test(sentence))
-    .map((sentence) => sentence.replace(/`([^`]*)`/g, (_, name) => NAMES[name] ?? words(name).toLowerCase()));
+    .map((sentence) => sentence.replace(/`([^`]*)`/g, (_, name) => staffName(name)));
   return sentences.map((sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1)).join(" ");
 }
 
-export function rethrowPlainly(error) {
-  throw Object.assign(error, { message: plain(error.message) || "This cannot be done for what was chosen." });
+/** Says why something failed. What the console itself refuses is in plain words already. */
+export function causeOf(error) {
+  if (!(error instanceof Problem)) return error.message;
+  if (error.code === "no_model") return "No model has been trained for this yet.";
+  return plain(error.message) || "This cannot be done for what was chosen.";
 }
-
-/** As `loaded`, but having too little data is told as a fact and not as a failure. */
-export const loadedPlainly = (build) =>
-  loaded((reload) =>
-    build(reload).catch((error) => {
-      if (!EXPECTED.includes(error.code)) rethrowPlainly(error);
-      return empty(error.code === "no_model" ? "No model has been trained for this yet." : plain(error.message));
-    }),
-  );

@@ -1,12 +1,14 @@
 // The pieces that every page uses, with their loading, empty and error states.
 
-import { call, jobResult, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { words } from "../format.js";
 import { mayOpen } from "../routes.js";
 import { visit } from "../visit.js";
-import { acting } from "./dialogs.js";
+import { causeOf } from "./plain.js";
 
+// Having too little data is told as a fact, and not as a failure.
+const NO_FAILURES = ["not_enough_data", "no_model", "opted_out", "not_applicable"];
+const MAX_COLUMNS_ON_PHONE = 3;
 const TONES = {
   good: ["succeeded", "live", "declared", "delivered", "fresh", "active", "good"],
   warning: ["suspected", "stale", "running", "queued", "pending", "paused", "weak", "opted_out", "reconnecting"],
@@ -27,6 +29,7 @@ export const notice = (tone, ...text) =>
 export const link = (route, text) =>
   route === "/" || mayOpen(route.split(/[/?]/)[1]) ? h("a", { href: `#${route}` }, text) : text;
 export const field = (label, control, hint) => h("label", label, control, hint && h("small", hint));
+export const checkbox = (label, attributes) => h("label.check", h("input", { type: "checkbox", ...attributes }), label);
 export const bar = (share) => h("div.bar", h("div", { style: { width: `${100 * Math.min(Math.max(share, 0), 1)}%` } }));
 
 /** A page that builds its heading after a wait passes its own visit, so that it cannot retitle the next page. */
@@ -44,6 +47,13 @@ export function card(title, ...content) {
   return h("section.card", { "aria-label": name }, h("div.row.apart", h("h2", name), beside), content);
 }
 
+/** What `build` gives is made only when this is opened. */
+export function fold(summary, build) {
+  const details = h("details", h("summary", summary));
+  details.addEventListener("toggle", () => details.children.length === 1 && details.append(h("div.stack", build())));
+  return details;
+}
+
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => value != null && value !== false);
   return h(
@@ -52,19 +62,20 @@ export function facts(values) {
   );
 }
 
-/** `columns` maps each header to a function from a row to its cell. */
+/** `columns` maps each header to a function from a row to its cell. On a phone, a wide table's rows become blocks. */
 export function table(rows, columns) {
-  const head = h(
-    "tr",
-    Object.keys(columns).map((name) => h("th", { scope: "col" }, name)),
+  const names = Object.keys(columns);
+  const kindOf = (name) => (name === "Actions" ? ".actions" : "");
+  const head = names.map((name) => h(`th${kindOf(name)}`, { scope: "col" }, name));
+  const cellsOf = (row) =>
+    names.map((name) => h(`td${kindOf(name)}`, { "data-label": name }, h("div", columns[name](row))));
+  const body = rows.map((row) => h("tr", cellsOf(row)));
+  const isWide = names.length > MAX_COLUMNS_ON_PHONE || names.includes("Actions");
+  return h(
+    "div.scroll",
+    { tabindex: 0 },
+    h(isWide ? "table.wide" : "table", h("thead", h("tr", head)), h("tbody", body)),
   );
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      Object.values(columns).map((cell) => h("td", cell(row))),
-    ),
-  );
-  return h("div.scroll", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
 export function select(attributes, labels, chosen) {
@@ -74,16 +85,21 @@ export function select(attributes, labels, chosen) {
   return h("select", attributes, options);
 }
 
+function failure(error, retry) {
+  if (NO_FAILURES.includes(error.code)) return empty(causeOf(error));
+  return [
+    notice(error.status === 409 || error.status === 422 ? "warning" : "danger", causeOf(error)),
+    h("div", h("button", { type: "button", onclick: retry }, "Try again")),
+  ];
+}
+
 /** Shows what `build` gives once it is ready. `reload()` builds it again, and only the latest build is shown. */
 export function loaded(build) {
   const place = h("div.stack", { "aria-busy": "true" }, empty("Loading…"));
   let latest = 0;
   place.reload = async () => {
     const turn = ++latest;
-    const content = await build(place.reload).catch((error) => [
-      notice(error.status === 409 || error.status === 422 ? "warning" : "danger", error.message),
-      h("div", h("button", { onclick: place.reload }, "Try again")),
-    ]);
+    const content = await build(place.reload).catch((error) => failure(error, place.reload));
     if (turn !== latest) return;
     const focused = place.contains(document.activeElement) && document.activeElement;
     const scrolled = [...place.querySelectorAll(".scroll")].map((part) => [part.scrollLeft, part.scrollTop]);
@@ -123,17 +139,6 @@ export function form(controls, label, messages, act) {
   return h("form.row.fields", { onsubmit }, controls, button);
 }
 
-/** Shows a job's progress in `place` until it ends, and returns its result. */
-export function followJob(job, place, label) {
-  const [progress, text] = [h("progress", { "aria-label": label }), h("span", label)];
-  const cancel = () => call("POST", path`/v1/jobs/${job.id}/cancel`).then(() => "It was asked to stop.");
-  fill(place, h("div.row.apart", text, acting("Cancel", cancel)), progress);
-  return jobResult(job, (now) => {
-    progress.value = now.progress;
-    text.textContent = `${label}: ${now.message ?? (now.status === "queued" ? "waiting for a worker" : "starting")}`;
-  });
-}
-
 export function toggle(labels, chosen, onChoice) {
   const buttons = Object.entries(labels).map(([value, label]) => {
     const onclick = (event) => {
@@ -142,7 +147,7 @@ export function toggle(labels, chosen, onChoice) {
     };
     return h("button", { type: "button", "aria-pressed": String(value === chosen), onclick }, label);
   });
-  return h("div.row", { role: "group" }, buttons);
+  return h("div.toggle", { role: "group" }, buttons);
 }
 
 export function timezoneInput(attributes) {

@@ -5,7 +5,7 @@ import { h } from "../../dom.js";
 import { dayBounds, moment, ROLES } from "../../format.js";
 import { asking, showSecret } from "../../parts/dialogs.js";
 import { list } from "../../parts/list.js";
-import { badge, card, field, heading, link, loaded } from "../../parts/widgets.js";
+import { badge, card, checkbox, field, heading, link, loaded } from "../../parts/widgets.js";
 
 const VERBS = { GET: "Read", POST: "Sent", PUT: "Changed", PATCH: "Changed", DELETE: "Deleted" };
 
@@ -26,7 +26,7 @@ function peopleCard() {
       Person: (person) => [activityLink(person), h("small", person.email)],
       Roles: (person) => person.roles.map((role) => ROLES[role]).join(", "),
       "Last signed in": (person) => moment(person.signed_in_at),
-      Action: (person) => asking("Sign out everywhere", () => signOut(person), { "data-id": person.id }),
+      Actions: (person) => asking("Sign out everywhere", () => signOut(person), { "data-id": person.id }),
     },
     nothing: "Nobody has signed in with a work account yet.",
   });
@@ -36,7 +36,7 @@ function peopleCard() {
 function newKey(onMade) {
   const scopes = loaded(async () => {
     const names = (await get("/openapi.json")).components.schemas.KeyRequest.properties.scopes.items.enum;
-    const box = (value) => h("label.check", h("input", { type: "checkbox", name: "scopes", value }), value);
+    const box = (value) => checkbox(value, { name: "scopes", value });
     return h("fieldset", h("legend", "Scopes"), names.map(box));
   });
   return {
@@ -101,7 +101,7 @@ export function auditPage() {
     load: ({ who, from, to, ...query }) => get("/v1/audit", { ...query, key_id: who, ...dayBounds(from, to) }),
     columns: {
       When: (entry) => moment(entry.time),
-      Who: (entry) => entry.name ?? entry.key_id,
+      Who: (entry) => activityLink({ id: entry.key_id, name: entry.name ?? entry.key_id }),
       What: (entry) => (entry.route.startsWith("/auth") ? "Signed in" : [VERBS[entry.method], h("small", entry.route)]),
       About: (entry) => entry.subject_id,
       Outcome: (entry) => (entry.status < 400 ? "Done" : badge("failed", entry.status < 500 ? "Refused" : "Failed")),

@@ -2,7 +2,7 @@
 
 import { get } from "../../api.js";
 import { fill, h } from "../../dom.js";
-import { badge, card, empty, field, heading, loaded, prose, table } from "../../parts/widgets.js";
+import { badge, card, empty, field, fold, heading, loaded, prose, table } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
 import { tryCall } from "./try-call.js";
 
@@ -15,13 +15,6 @@ const shortened = (_, value) =>
   typeof value === "string" && value.length > MAX_EXAMPLE_TEXT
     ? `${value.slice(0, 40)}… (whole under “Try it”)`
     : value;
-
-/** Built only when opened, since schemas nest deeply. */
-function fold(summary, build) {
-  const details = h("details", h("summary", summary));
-  details.addEventListener("toggle", () => details.children.length === 1 && details.append(h("div.stack", build())));
-  return details;
-}
 
 class Reference {
   constructor(description) {

@@ -3,10 +3,10 @@
 import { get } from "../../api.js";
 import { bounds, dayIn, dayText, lastDayBefore, periodText } from "../../clock.js";
 import { h } from "../../dom.js";
-import { kwh, number, percent, words } from "../../format.js";
+import { kwh, money, number, percent, words } from "../../format.js";
 import { periodPicker } from "../../parts/period.js";
-import { loadedPlainly, plain } from "../../parts/plain.js";
-import { card, facts, notice, table } from "../../parts/widgets.js";
+import { plain } from "../../parts/plain.js";
+import { facts, loaded, notice, table } from "../../parts/widgets.js";
 
 const CAUSES = {
   ev_charging: "EV charging",
@@ -19,14 +19,13 @@ const CAUSES = {
   rest: "Habits and all else",
 };
 
-export const money = (amount, currency) => amount.toLocaleString("en", { style: "currency", currency });
 const sign = (value) => (value < 0 ? "−" : "+");
 const signedKwh = (energy) => `${sign(energy)}${kwh(Math.abs(energy))}`;
 const signedMoney = (amount, currency) => `${sign(amount)}${money(Math.abs(amount), currency)}`;
 
 export function billCard({ subject, zone, customer }) {
   const picker = periodPicker("bill", () => content.reload());
-  const content = loadedPlainly(async () => {
+  const content = loaded(async () => {
     const period = bounds(picker.chosen(), zone);
     const bill = await get(`/v1/nilm/${subject}/bill`, period);
     picker.showing(bill.start, bill.end, zone);
@@ -40,7 +39,7 @@ export function billCard({ subject, zone, customer }) {
       bill.notes.length > 0 && h("small", plain(bill.notes.join(" "))),
     ];
   });
-  return card(["The bill", picker], content);
+  return h("section.card.bill-card", { "aria-label": "The bill" }, h("h2", "The bill"), content, picker);
 }
 
 function headline({ cost, import_kwh: imported, start, end }, zone) {
@@ -94,4 +93,4 @@ function causes({ causes, previous, cost }) {
 }
 
 const similarHomes = (subject, month) =>
-  loadedPlainly(async () => h("p.muted", (await get(`/v1/nilm/${subject}/similar-homes`, { month })).summary));
+  loaded(async () => h("p.muted", (await get(`/v1/nilm/${subject}/similar-homes`, { month })).summary));

@@ -2,7 +2,7 @@
 
 import { everyItem, get, path, session } from "../../api.js";
 import { consumptionCard } from "../../parts/records/consumption.js";
-import { forecastCard } from "../../parts/records/energy.js";
+import { forecastCard } from "../../parts/records/forecast.js";
 import { recordPage } from "../../parts/records/record-page.js";
 import { tabs } from "../../parts/tabs.js";
 import { badge, heading } from "../../parts/widgets.js";
@@ -14,16 +14,15 @@ import { recordPart } from "./record.js";
 import { tariffsPart } from "./tariffs.js";
 
 /** The zone of a present meter, or for someone who has left, of one that they had. */
-async function zoneOf(subject, meters) {
-  if (meters.length) return meters.find((meter) => meter.timezone)?.timezone;
-  const [row] = (await get(`/v1/${subject}/readings`, { limit: 1 })).items;
-  return row && (await get(path`/v1/meters/${row.meter_id}`)).timezone;
+function zoneOf(tenures) {
+  const zoned = tenures.filter((tenure) => tenure.timezone);
+  return (zoned.find(({ until }) => !until) ?? zoned[0])?.timezone ?? "UTC";
 }
 
 async function fetchAccount(id) {
   const subject = path`customers/${id}`;
-  const [customer, meters] = await Promise.all([get(`/v1/${subject}`), everyItem("/v1/meters", { customer_id: id })]);
-  return { customer, meters, subject, zone: (await zoneOf(subject, meters)) ?? "UTC" };
+  const [customer, tenures] = await Promise.all([get(`/v1/${subject}`), everyItem(`/v1/${subject}/tenures`)]);
+  return { customer, tenures, subject, zone: zoneOf(tenures) };
 }
 
 function accountPage(account, reload) {

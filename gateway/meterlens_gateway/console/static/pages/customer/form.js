@@ -3,7 +3,6 @@
 import { call, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { asking } from "../../parts/dialogs.js";
-import { rethrowPlainly } from "../../parts/plain.js";
 import {
   attributeFields,
   changedAttributes,
@@ -36,7 +35,7 @@ export const editCustomerButton = ({ customer, subject }, reload) =>
     fields: fieldsOf(customer),
     confirm: "Save",
     async act(data) {
-      await call("PUT", `/v1/${subject}`, { body: changesOf(data, customer) }).catch(rethrowPlainly);
+      await call("PUT", `/v1/${subject}`, { body: changesOf(data, customer) });
       reload();
       return "The record was saved.";
     },
@@ -56,10 +55,10 @@ function creating() {
     async act(data) {
       const id = data.get("id").trim();
       const page = path`/customers/${id}`;
-      if (await exists(`/v1${page}`).catch(rethrowPlainly)) throw new Error(`There is already a customer ${id}.`);
+      if (await exists(`/v1${page}`)) throw new Error(`There is already a customer ${id}.`);
       const options = { body: changesOf(data, {}), query: { reinstate: data.has("reinstate") } };
       await call("PUT", `/v1${page}`, options).catch((error) => {
-        if (error.code !== "erased") rethrowPlainly(error);
+        if (error.code !== "erased") throw error;
         reinstate.hidden = false;
         throw new Error(`Customer ${id} was erased. To use this id again, tick that they have come back.`);
       });

@@ -3,15 +3,14 @@
 import { everyItem, get } from "../../api.js";
 import { bounds, dayText, lastDayBefore, periodText } from "../../clock.js";
 import { h } from "../../dom.js";
-import { count, kwh, number, percent, words } from "../../format.js";
+import { EQUIPMENT, count, duration, kwh, meterMoment, number, percent, words } from "../../format.js";
+import { shortList } from "../../parts/list.js";
 import { periodPicker } from "../../parts/period.js";
-import { loadedPlainly, plain } from "../../parts/plain.js";
-import { badge, bar, card, empty, notice } from "../../parts/widgets.js";
+import { plain } from "../../parts/plain.js";
+import { badge, bar, card, empty, fold, loaded, notice } from "../../parts/widgets.js";
 
 const NAMES = {
-  ev: "Electric vehicle",
-  ev_charging: "EV charging",
-  solar: "Solar panels",
+  ...EQUIPMENT,
   ebike: "E-bike charging",
   rest: "All else",
   unexplained: "All else",
@@ -24,11 +23,11 @@ const GRADES = {
 };
 const MIN_USEFUL_AUC = 0.7;
 
-const nameOf = (name) => NAMES[name] ?? words(name).replace(/\bev\b/i, "EV");
+const nameOf = (name) => NAMES[name] ?? words(name);
 const item = (name, value, ...below) => h("li", h("div.row.apart", h("strong", nameOf(name)), h("span", value)), below);
 
 const profiled = ({ customer }, build) =>
-  customer.opted_out ? empty("They have opted out, so nothing is inferred about them.") : loadedPlainly(build);
+  customer.opted_out ? empty("They have opted out, so nothing is inferred about them.") : loaded(build);
 
 const limits = ({ stale, data_until: until, skipped_meters: skipped }, zone) => [
   stale && notice("warning", `This rests on readings that end on ${dayText(lastDayBefore(until, zone))}.`),
@@ -41,7 +40,7 @@ export function appliancesPart(account) {
     const period = bounds(picker.chosen(), account.zone);
     const found = await (period.from || period.to ? chosenShares(account, period) : latestShares(account));
     if (found.start) picker.showing(found.start, found.end, account.zone);
-    return breakdown(found, account);
+    return [breakdown(found, account), found.basis === "appliances" && runsOf(account, found)];
   });
   return h(
     "div.columns",
@@ -51,6 +50,21 @@ export function appliancesPart(account) {
       profiled(account, () => equipment(account)),
     ),
   );
+}
+
+/** When each appliance is thought to have run. Only a meter that sends high-rate power can tell. */
+function runsOf({ subject }, { start, end }) {
+  const columns = {
+    Appliance: (run) => nameOf(run.appliance),
+    Started: (run) => meterMoment(run.start),
+    "Ran for": (run) => `${duration(run.duration_s)}, ${kwh(run.kwh)}`,
+  };
+  let fetched;
+  async function runs() {
+    fetched ??= await everyItem(`/v1/nilm/${subject}/runs`, { from: start, to: end });
+    return fetched.toSorted((one, other) => Date.parse(other.start) - Date.parse(one.start));
+  }
+  return fold("When each ran, as estimated", () => shortList("runs", runs, columns, "No run was found."));
 }
 
 const latestShares = ({ subject }) =>
@@ -64,9 +78,12 @@ async function chosenShares({ subject }, period) {
   const rows = page.next_cursor ? await everyItem(route, query) : page.items;
   const sum = (some) => some.reduce((total, row) => total + row.kwh, 0);
   const used = sum(rows.filter((row) => row.name !== "solar"));
-  const items = [...Map.groupBy(rows, (row) => row.name)]
-    .map(([name, own]) => ({ name, kwh: sum(own), share: sum(own) / used || 0, reliability: page.reliability[name] }))
-    .sort((one, other) => other.kwh - one.kwh);
+  const items = [...Map.groupBy(rows, (row) => row.name)].map(([name, own]) => ({
+    name,
+    kwh: sum(own),
+    share: sum(own) / used || 0,
+    reliability: page.reliability[name],
+  }));
   const times = rows.flatMap((row) => [row.start, row.end]).sort((one, other) => Date.parse(one) - Date.parse(other));
   return { ...page, items, start: times[0], end: times.at(-1), hasGaps: rows.some((row) => row.coverage < 0.99) };
 }
@@ -79,6 +96,10 @@ function breakdown(shares, { zone }) {
       [reliability && badge(reliability.grade, GRADES[reliability.grade]), ` ${kwh(energy)}`],
       bar(Math.abs(share)),
     );
+  const isRest = ({ name }) => Number(name === "rest" || name === "unexplained");
+  const parts = shares.items
+    .filter((part) => Math.abs(part.kwh) >= 0.005)
+    .sort((one, other) => isRest(one) - isRest(other) || other.kwh - one.kwh);
   const untold = [...new Set(shares.cannot_tell.map(({ name }) => nameOf(name)))];
   return [
     h(
@@ -87,7 +108,7 @@ function breakdown(shares, { zone }) {
       shares.hasGaps && " Some readings are missing.",
     ),
     limits(shares, zone),
-    h("ul.list", shares.items.filter((part) => Math.abs(part.kwh) >= 0.005).map(one)),
+    h("ul.list", parts.map(one)),
     h(
       "small",
       untold.length > 0 && `Cannot be told for some or all of this time: ${untold.join(", ")}. `,

@@ -1,13 +1,12 @@
 // A customer's record: their details, their meters, and their rights over their data.
 
-import { call, download, everyItem, session } from "../../api.js";
+import { call, session } from "../../api.js";
 import { h } from "../../dom.js";
 import { moment, words } from "../../format.js";
-import { acting, asking } from "../../parts/dialogs.js";
-import { loadedPlainly } from "../../parts/plain.js";
-import { tenuresAt } from "../../parts/records/readings.js";
+import { asking, downloading } from "../../parts/dialogs.js";
+import { shortList } from "../../parts/list.js";
 import { attributeFacts, checkProof, proofField } from "../../parts/records/record-form.js";
-import { card, empty, facts, table } from "../../parts/widgets.js";
+import { card, facts } from "../../parts/widgets.js";
 import { go } from "../../visit.js";
 import { meterLink } from "../records.js";
 import { editCustomerButton } from "./form.js";
@@ -37,37 +36,21 @@ export function recordPart(account, reload) {
       details,
       attributeFacts(customer.attributes),
     ),
-    h(
-      "div.columns",
-      card(
-        "Meters",
-        loadedPlainly(() => tenures(account)),
-      ),
-      privacyCard(account, reload),
-    ),
+    h("div.columns", card("Meters", meterList(account)), privacyCard(account, reload)),
   ];
 }
 
-/** Past meters are found by their readings. */
-async function tenures({ customer, subject, meters, zone }) {
-  const months = await everyItem(`/v1/${subject}/readings`, { step: "month" }).catch((error) =>
-    error.code === "not_enough_data" ? [] : Promise.reject(error),
-  );
-  const ids = new Set([...meters.map(({ id }) => id), ...months.map((row) => row.meter_id)]);
-  const found = await Promise.all([...ids].map(async (id) => (await tenuresAt(id)).map((one) => ({ ...one, id }))));
-  const own = found.flat().filter((one) => one.customer_id === customer.id);
+function meterList({ tenures, zone }) {
   const columns = {
-    Meter: (one) => meterLink(one.id),
+    Meter: (one) => [meterLink(one.meter_id), one.replaced_by && h("small", `Replaced by ${one.replaced_by}`)],
     "Theirs from": (one) => (one.since ? moment(one.since, zone) : "The start"),
     Until: (one) => (one.until ? moment(one.until, zone) : "Further notice"),
   };
-  return own.length ? table(own, columns) : empty("They have no meter. A meter is handed over on its own page.");
+  return shortList("meters", tenures, columns, "They have no meter. A meter is handed over on its own page.");
 }
 
 function privacyCard(account, reload) {
   const { customer, subject } = account;
-  const exportData = () =>
-    download(`customer-${customer.id}.json`, `/v1/${subject}/export`).then(() => "Their data was downloaded.");
   return card(
     "Privacy",
     h(
@@ -82,7 +65,8 @@ function privacyCard(account, reload) {
         asking(customer.opted_out ? "Opt back in" : "Opt out", () => consenting(account, reload), {
           "data-id": "consent",
         }),
-      EXPORT_SCOPES.every(session.may) && acting("Export their data", exportData),
+      EXPORT_SCOPES.every(session.may) &&
+        downloading("Export their data", `customer-${customer.id}.json`, `/v1/${subject}/export`),
       session.may("records:write") && asking("Erase", () => erasing(account)),
     ),
   );
@@ -108,7 +92,9 @@ function consenting({ customer, subject }, reload) {
 
 const erasing = ({ customer, subject }) => ({
   title: `Erase ${customer.name ?? customer.id}?`,
-  text: "Their record, answers, readings and alerts are deleted for good, and later files cannot bring them back. The meters stay.",
+  text:
+    "Their record, answers, readings and alerts are deleted for good, and later files cannot bring them back. " +
+    "The meters stay.",
   fields: proofField(customer.id),
   confirm: "Erase for good",
   danger: true,

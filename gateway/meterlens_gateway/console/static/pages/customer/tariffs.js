@@ -3,11 +3,12 @@
 import { call, everyItem, get, path, session } from "../../api.js";
 import { dayIn, dayText, periodText } from "../../clock.js";
 import { h } from "../../dom.js";
+import { money } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
+import { shortList } from "../../parts/list.js";
 import { dayInput } from "../../parts/period.js";
-import { loadedPlainly, plain, rethrowPlainly } from "../../parts/plain.js";
-import { badge, card, empty, field, select, table } from "../../parts/widgets.js";
-import { money } from "./bill.js";
+import { plain } from "../../parts/plain.js";
+import { badge, card, field, loaded, select } from "../../parts/widgets.js";
 
 export const tariffsPart = (account, reload) =>
   h(
@@ -15,11 +16,11 @@ export const tariffsPart = (account, reload) =>
     session.may("appliances:read") &&
       card(
         "Compare tariffs",
-        loadedPlainly(() => comparison(account)),
+        loaded(() => comparison(account)),
       ),
     card(
       "Their tariffs",
-      loadedPlainly(() => assignments(account, reload)),
+      loaded(() => assignments(account, reload)),
     ),
   );
 
@@ -38,7 +39,7 @@ async function comparison({ subject, zone }) {
   };
   return [
     h("p", `What their energy from ${periodText(start, end, zone)} would have cost.`),
-    items.length > 0 && table(items, columns),
+    items.length > 0 && shortList("compared", items, columns),
     h("small", plain(notes.join(" "))),
   ];
 }
@@ -47,7 +48,7 @@ async function assignments({ subject, zone }, reload) {
   const route = `/v1/nilm/${subject}/tariffs`;
   const [held, tariffs] = await Promise.all([everyItem(route), everyItem("/v1/nilm/tariffs")]);
   const names = Object.fromEntries(tariffs.map(({ id, name, closed }) => [id, closed ? `${name} (closed)` : name]));
-  const change = (method, since, body) => call(method, route + path`/${since}`, { body }).then(reload, rethrowPlainly);
+  const change = (method, since, body) => call(method, route + path`/${since}`, { body }).then(reload);
   const assign = () => ({
     title: "Assign a tariff",
     text: "It prices their energy from that day until their next tariff.",
@@ -72,10 +73,10 @@ async function assignments({ subject, zone }, reload) {
   const columns = {
     From: (one) => dayText(one.since),
     Tariff: (one) => names[one.tariff_id],
-    ...(mayChange && { Change: (one) => asking("Remove", () => remove(one)) }),
+    ...(mayChange && { Actions: (one) => asking("Remove", () => remove(one)) }),
   };
   return [
-    held.length ? table(held, columns) : empty("They have no tariff, so their energy has no cost here."),
+    shortList("held", held.toReversed(), columns, "They have no tariff, so their energy has no cost here."),
     mayChange && tariffs.length > 0 && h("div", asking("Assign a tariff", assign)),
   ];
 }

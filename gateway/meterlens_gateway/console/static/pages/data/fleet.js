@@ -1,14 +1,14 @@
 // Fleet runs, their results and failures, and the schedules for runs and training.
 
-import { call, download, get, isUnfinished, path } from "../../api.js";
+import { call, get, isUnfinished, path } from "../../api.js";
 import { h } from "../../dom.js";
-import { SERVICES, count, moment, number } from "../../format.js";
-import { acting, asking } from "../../parts/dialogs.js";
+import { count, moment, number, SERVICES } from "../../format.js";
+import { asking, downloading } from "../../parts/dialogs.js";
 import { cancelButton, jobState, keepFresh } from "../../parts/jobs.js";
 import { list } from "../../parts/list.js";
 import { plain } from "../../parts/plain.js";
 import { tabs } from "../../parts/tabs.js";
-import { field, heading, link, loaded, table, timezoneInput } from "../../parts/widgets.js";
+import { checkbox, field, heading, link, loaded, table, timezoneInput } from "../../parts/widgets.js";
 
 const FLEET = ["traits", "recommender", "nilm", "load-forecast"];
 const NO_RESULT = {
@@ -37,19 +37,20 @@ function countsOf({ service, result }, isPresent) {
   ];
 }
 
+/** Without a service, it runs them all. */
 function runButton(service, reload) {
-  const name = SERVICES[service].toLowerCase();
+  const name = service ? SERVICES[service].toLowerCase() : "everything";
   const describe = () => ({
     title: `Work out ${name} for every customer?`,
     text: "In a large fleet this takes hours. Customers whose data and model have not changed are skipped.",
-    fields: h("label.check", h("input", { type: "checkbox", name: "force" }), "Do not skip anyone"),
+    fields: checkbox("Do not skip anyone", { name: "force" }),
     confirm: "Start the run",
     act: (data) =>
-      call("POST", `/v1/runs/${service}`, { body: { force: data.has("force") } }).then(
+      call("POST", service ? `/v1/runs/${service}` : "/v1/runs", { body: { force: data.has("force") } }).then(
         () => (reload(), `The run of ${name} has started.`),
       ),
   });
-  return asking("Run now", describe, { "data-id": `run ${service}` });
+  return asking(service ? "Run now" : "Run them all", describe, { "data-id": `run ${service}` });
 }
 
 function latestRuns() {
@@ -57,9 +58,13 @@ function latestRuns() {
     const runOf = async (service) => ({ service, run: (await get("/v1/runs", { service, limit: 1 })).items[0] });
     const rows = await Promise.all(FLEET.map(runOf));
     fresh.whileAny(rows.map(({ run }) => run ?? {}));
-    const save = (service) => () =>
-      download(`${service}.csv`, `/v1/runs/${service}/results`, { query: { format: "csv" } }).then(
-        () => "The results were saved.",
+    const results = (service) =>
+      downloading(
+        "Download results",
+        `${service}.csv`,
+        `/v1/runs/${service}/results`,
+        { format: "csv" },
+        { "data-id": `save ${service}` },
       );
     return table(rows, {
       Service: ({ service }) => SERVICES[service],
@@ -69,12 +74,12 @@ function latestRuns() {
         h(
           "div.row",
           run && isUnfinished(run) ? cancelButton(run, reload) : runButton(service, reload),
-          run && acting("Download results", save(service), { "data-id": `save ${service}` }),
+          run && results(service),
         ),
     });
   });
   const fresh = keepFresh(latest.reload);
-  return latest;
+  return [latest, h("div", runButton(null, latest.reload))];
 }
 
 function runHistory() {
@@ -83,8 +88,8 @@ function runHistory() {
     filters: { service: { label: "Service", options } },
     load: (query) => get("/v1/runs", query).then((page) => (fresh.whileAny(page.items), page)),
     columns: {
-      Started: (run) => moment(run.created_at),
       Service: (run) => SERVICES[run.service],
+      Started: (run) => moment(run.created_at),
       State: jobState,
       Customers: (run) => countsOf(run, false),
     },

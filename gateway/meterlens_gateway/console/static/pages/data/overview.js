@@ -1,10 +1,10 @@
 // What data has arrived, whom each service can answer for, and the lists behind those counts.
 
 import { get, path } from "../../api.js";
-import { h } from "../../dom.js";
+import { fill, h } from "../../dom.js";
 import { SERVICES, ago, count, moment, number } from "../../format.js";
 import { list } from "../../parts/list.js";
-import { badge, bar, card, empty, heading, link, loaded, table } from "../../parts/widgets.js";
+import { badge, bar, card, empty, heading, link, loaded, notice, table } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
 
 const KINDS = {
@@ -13,19 +13,26 @@ const KINDS = {
   weather: { name: "Weather", source: "site" },
   windows: { name: "Waveform windows", source: "meter" },
 };
+const PARTS = { database: "the database", redis: "Redis", worker: "the workers, which import and train" };
 
 function reachTile({ service, customers, lacking }, total) {
   const lacks = lacking.map(({ reason, customers: lackers }) =>
     h("li", link(path`/overview/${service}?lacks=${reason}`, `${number(lackers)}: ${reason}`)),
   );
-  const figure = link(`/overview/${service}`, [h("span.figure", number(customers)), ` of ${number(total)}`]);
-  return card(SERVICES[service], h("div", figure), bar(total && customers / total), h("ul.list.lacks", lacks));
+  const figure = link(`/overview/${service}`, [
+    h("span.figure", number(customers)),
+    h("span.muted", ` of ${number(total)}`),
+  ]);
+  return card(SERVICES[service], h("div.count", figure), bar(total && customers / total), h("ul.list.lacks", lacks));
 }
 
 function freshness({ kind, sources, fresh }) {
   if (!sources) return badge("none", "None yet");
   if (fresh === sources) return badge("fresh", "All reporting");
-  return link(`/reporting?kind=${kind}&show=stopped`, `${count(sources - fresh, KINDS[kind].source)} stopped reporting`);
+  return link(
+    `/reporting?kind=${kind}&show=stopped`,
+    `${count(sources - fresh, KINDS[kind].source)} stopped reporting`,
+  );
 }
 
 async function overview() {
@@ -58,7 +65,18 @@ async function overview() {
   ];
 }
 
-export const overviewPage = () => [heading("Overview"), loaded(overview)];
+/** Names the parts of the installation that are down. It appears only if there are any. */
+function outageNotice() {
+  const place = h("div.stack");
+  const nameOf = (part) => SERVICES[part]?.toLowerCase() ?? PARTS[part] ?? part;
+  get("/readyz").catch(({ parts }) => {
+    if (parts)
+      fill(place, notice("danger", `Not working: ${parts.map(nameOf).join(", ")}. Tell whoever runs Meterlens.`));
+  });
+  return place;
+}
+
+export const overviewPage = () => [heading("Overview"), outageNotice(), loaded(overview)];
 
 export function coveragePage(service) {
   const lacks = visit.get("lacks");

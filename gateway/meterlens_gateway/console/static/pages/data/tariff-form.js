@@ -2,7 +2,7 @@
 
 import { h } from "../../dom.js";
 import { words } from "../../format.js";
-import { field, select } from "../../parts/widgets.js";
+import { checkbox, field, select } from "../../parts/widgets.js";
 
 export const WEEKDAYS = Object.fromEntries(
   ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].map((day) => [day, words(day)]),
@@ -17,8 +17,7 @@ const clock = (value) =>
 
 /** Boxes of which none ticked means all. */
 function ticks(legend, labels, chosen) {
-  const box = ([value, label]) =>
-    h("label.check", h("input", { type: "checkbox", value, checked: chosen?.map(String).includes(value) }), label);
+  const box = ([value, label]) => checkbox(label, { value, checked: chosen?.map(String).includes(value) });
   const element = h("fieldset", h("legend", legend), h("div.row", Object.entries(labels).map(box)));
   const ticked = () => [...element.querySelectorAll(":checked")].map((input) => input.value);
   return { element, read: () => (ticked().length ? ticked() : null) };
@@ -104,11 +103,7 @@ export function tariffForm(tariff = {}) {
       "Tiers start again each",
       select({ name: "tiers_reset" }, { day: "Day", month: "Month", year: "Year" }, tariff.tiers_reset ?? "month"),
     ),
-    h(
-      "label.check",
-      h("input", { type: "checkbox", name: "closed", checked: tariff.closed }),
-      "Closed to new customers",
-    ),
+    checkbox("Closed to new customers", { name: "closed", checked: tariff.closed }),
   ];
   const read = (data) => ({
     ...Object.fromEntries(["name", "currency", "tiers_reset"].map((name) => [name, data.get(name)])),

@@ -2,10 +2,9 @@
 
 import { call, everyItem, get, path } from "../../api.js";
 import { h } from "../../dom.js";
-import { count, number } from "../../format.js";
+import { count, entriesOf, number } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
 import { list } from "../../parts/list.js";
-import { rethrowPlainly } from "../../parts/plain.js";
 import { badge, field, heading } from "../../parts/widgets.js";
 import { MONTHS, tariffForm, WEEKDAYS } from "./tariff-form.js";
 
@@ -14,7 +13,8 @@ const TARIFFS = "/v1/nilm/tariffs";
 const routeOf = (id) => TARIFFS + path`/${id}`;
 
 function termsOf(tariff) {
-  const price = (amount) => `${amount} ${tariff.currency}`;
+  const price = (amount) =>
+    amount.toLocaleString("en", { style: "currency", currency: tariff.currency, maximumFractionDigits: 6 });
   const rate = ({ price_per_kwh, start, end, weekdays, months }) =>
     [
       `${price(price_per_kwh)} from ${start} to ${end}`,
@@ -44,9 +44,9 @@ function creation(like, reload) {
     confirm: "Add the tariff",
     async act(data) {
       const route = routeOf(code.value.trim());
-      const taken = await get(route).catch((problem) => (problem.status === 404 ? null : rethrowPlainly(problem)));
+      const taken = await get(route).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
       if (taken) throw new Error(`${taken.name} has this code already.`);
-      const { name } = await call("PUT", route, { body: read(data) }).catch(rethrowPlainly);
+      const { name } = await call("PUT", route, { body: read(data) });
       reload();
       return `${name} was added.`;
     },
@@ -55,12 +55,12 @@ function creation(like, reload) {
 
 function actionsOf(tariff, reload) {
   const send = (method, suffix, body, outcome) =>
-    call(method, routeOf(tariff.id) + suffix, { body }).then(() => (reload(), outcome), rethrowPlainly);
+    call(method, routeOf(tariff.id) + suffix, { body }).then(() => (reload(), outcome));
   function edit() {
     const { fields, read } = tariffForm(tariff);
     return {
       title: `Correct ${tariff.name}`,
-      text: "This changes past costs too. For new prices from a date, copy the tariff and put its customers on the copy.",
+      text: "This changes past costs too. For new prices from a date, copy it and put its customers on the copy.",
       fields,
       confirm: "Save",
       act: (data) => send("PUT", "", read(data), `${data.get("name")} was saved.`),
@@ -74,15 +74,7 @@ function actionsOf(tariff, reload) {
     ],
     confirm: "Put them on it",
     act(data) {
-      const ids = [
-        ...new Set(
-          data
-            .get("ids")
-            .split("\n")
-            .map((id) => id.trim())
-            .filter(Boolean),
-        ),
-      ];
+      const ids = [...new Set(entriesOf(data.get("ids")))];
       const body = { customer_ids: ids, since: data.get("since") };
       return send("POST", "/customers", body, `${count(ids.length, "customer")} put on ${tariff.name}.`);
     },
@@ -104,11 +96,7 @@ function actionsOf(tariff, reload) {
 export function tariffsPage() {
   const tariffs = list({
     search: "Search by name or code",
-    async load({ search, limit, cursor }) {
-      if (!search) return get(TARIFFS, { limit, cursor });
-      const matches = ({ id, name }) => `${id} ${name}`.toLowerCase().includes(search.toLowerCase());
-      return { items: (await everyItem(TARIFFS, { limit: 1000 })).filter(matches) };
-    },
+    all: () => everyItem(TARIFFS, { limit: 1000 }),
     columns: {
       Tariff: (tariff) => [tariff.name, " ", tariff.closed && badge("closed"), h("small", tariff.id)],
       Terms: termsOf,

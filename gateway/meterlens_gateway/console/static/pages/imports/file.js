@@ -1,9 +1,10 @@
 // One chosen file: its preview, the questions that it raises, and its import.
 
-import { get, path, upload } from "../../api.js";
+import { call, get, path, upload } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { toast } from "../../parts/dialogs.js";
-import { card, followJob, link, notice } from "../../parts/widgets.js";
+import { followJob } from "../../parts/jobs.js";
+import { card, link, notice } from "../../parts/widgets.js";
 import { columnMap } from "./column-map.js";
 import { optionField, USUAL_OPTIONS } from "./options.js";
 import { saveProfileButton, storedNotice } from "./outcome.js";
@@ -53,9 +54,22 @@ export class FileImport {
       .arrayBuffer()
       .catch(() => Promise.reject(new Error(CHANGED_ON_DISK)));
     const { kind, profile, file } = this;
-    const query = { ...this.options, kind, profile, dry_run: dryRun, file_name: file.name.slice(0, 255) };
+    const query = {
+      ...this.options,
+      kind,
+      profile,
+      dry_run: dryRun,
+      first_rows: dryRun,
+      file_name: file.name.slice(0, 255),
+    };
     this.job = await upload("/v1/imports", query, file, (share) => (progress.value = share));
-    return followJob(this.job, stage, dryRun ? "Checking" : "Importing");
+    if (!dryRun) return followJob(this.job, stage, "Importing");
+    return followJob(this.job, stage, "Checking").finally(() => this.collectFirstRows());
+  }
+
+  /** A preview that was stopped may have none. */
+  async collectFirstRows() {
+    this.firstRows = await call("POST", path`/v1/imports/${this.job.id}/first-rows`).catch(() => this.firstRows);
   }
 
   async check() {
@@ -66,7 +80,11 @@ export class FileImport {
     }
     const button = h("button.primary", "Import");
     const note = h("span.muted", { role: "status" }, "Nothing is stored yet.");
-    const outcome = h("div.stack", h("small", optionLines(this.options).join(" · ")), receiptView(this.receipt));
+    const outcome = h(
+      "div.stack",
+      h("small", optionLines(this.options).join(" · ")),
+      receiptView(this.receipt, this.job.id),
+    );
     const save = saveProfileButton(this.job.id);
     // What is imported is always what was last shown.
     const outdate = () => {
@@ -77,11 +95,11 @@ export class FileImport {
       this.setState("open");
     };
     const onsubmit = (event) => (event.preventDefault(), this.state === "ready" ? this.store() : this.check());
-    const controls = [await this.columns(outdate), this.fold(this.asked, outdate), h("div.row", button, save, note)];
+    const controls = [this.columns(outdate), this.fold(this.asked, outdate), h("div.row", button, save, note)];
     this.show("ready", outcome, h("form.stack", { onsubmit }, controls));
   }
 
-  async explain({ option, choices = [], message }, ...outcome) {
+  explain({ option, choices = [], message }, ...outcome) {
     const names = /_columns?$/.test(option) ? choices.map(String) : [];
     const offered =
       option === "meter_column" && this.kind === "readings" && names.length ? [...names, "each"] : choices;
@@ -92,21 +110,21 @@ export class FileImport {
     // Another option may be the way out of a question, so it need not be answered once one has changed.
     const relax = () => ask(false);
     ask(true);
-    const columns = await this.columns(relax, names);
+    const columns = this.columns(relax);
     if (option && !(columns && names.length)) this.asked[option] = answers;
     const onsubmit = (event) => (event.preventDefault(), this.check());
     const button = h("button.primary", option ? "Continue" : "Check again");
     this.show(
       "open",
-      notice(option ? "warning" : "danger", forStaff(message)),
+      notice(option || columns ? "warning" : "danger", forStaff(message)),
       outcome,
       h("form.stack", { onsubmit }, question, columns, this.fold(others, relax), h("div.row", button)),
     );
   }
 
-  columns(onChange, names) {
-    const { file, kind, options } = this;
-    return columnMap({ file, kind, options, onChange, names, interpretation: this.receipt?.interpretation[0] });
+  columns(onChange) {
+    const { kind, firstRows, options } = this;
+    return columnMap({ kind, firstRows, options, onChange, interpretations: this.receipt?.interpretation });
   }
 
   fold(asked, onChange) {
@@ -125,14 +143,14 @@ export class FileImport {
         "done",
         notice("good", `${this.file.name} is imported.`),
         h("div.row.fields", kept, next),
-        receiptView(receipt),
+        receiptView(receipt, this.job.id),
       );
       if (!this.place.isConnected) toast("good", `${this.file.name} is imported.`);
     } catch (problem) {
       this.isSent = false;
       const ended = this.job && (await get(path`/v1/imports/${this.job.id}`).catch(() => null));
       const kept = this.job && h("p", link(path`/imports/${this.job.id}`, "Open this import"));
-      await this.explain(problem, ended && storedNotice(ended), kept);
+      this.explain(problem, ended && storedNotice(ended), kept);
       if (!this.place.isConnected) toast("danger", `${this.file.name}: ${forStaff(problem.message)}`);
     }
   }

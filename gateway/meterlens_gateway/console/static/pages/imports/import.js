@@ -18,7 +18,7 @@ function dropZone(onFiles) {
   const zone = h(
     "label.drop",
     { ondragover: dragged(true), ondragleave: dragged(false), ondrop },
-    "Drop files here, or choose them",
+    h("span", "Drop files here, or ", h("span.as-link", "choose them")),
     input,
     h("small", "CSV, Excel, Parquet, JSON, Green Button or NEM12, plain or zipped"),
   );

@@ -34,8 +34,8 @@ function importList(isPreviews) {
       return { ...page, items: await Promise.all(page.items.map(withEnding)) };
     },
     columns: {
-      Sent: (one) => moment(one.created_at),
       File: (one) => link(path`/imports/${one.id}`, nameOf(one)),
+      Sent: (one) => moment(one.created_at),
       Holds: (one) => kindName(one.kind),
       State: (one) => [stateOf(one), one.stored?.series + one.stored?.records > 0 && h("small", "Partly stored")],
     },
@@ -85,7 +85,7 @@ export const importsPage = () => [
 
 function undoButton(one, outcome, reload) {
   async function act() {
-    const undone = await jobResult(await call("POST", `${routeOf(one)}/undo`), () => {}).finally(reload);
+    const undone = await jobResult(await call("POST", `${routeOf(one)}/undo`)).finally(reload);
     const counts = {
       "Values removed": undone.values_removed,
       "Values put back": undone.values_restored,
@@ -115,7 +115,8 @@ function undoButton(one, outcome, reload) {
 
 function resultOf({ kind, receipt, dry_run: isPreview }) {
   if (kind !== "timezone_correction") return card(isPreview ? "How it would be read" : "Receipt", receiptView(receipt));
-  const moved = `${count(receipt.intervals - receipt.left_out, "reading")} moved, and ${number(receipt.left_out)} left out.`;
+  const { intervals, left_out: leftOut } = receipt;
+  const moved = `${count(intervals - leftOut, "reading")} moved, and ${number(leftOut)} left out.`;
   return card("Receipt", h("p", link(path`/meters/${receipt.meter_id}`, `Meter ${receipt.meter_id}`), ": ", moved));
 }
 
@@ -125,11 +126,8 @@ export function receiptPage(id) {
   const page = loaded(async (reload) => {
     const one = await get(routeOf({ id }));
     fresh.whileAny([one]);
-    const isOwn = session.may("admin") || one.key_id === session.caller.key_id;
     const actions = session.may("records:write") && [
-      isUnfinished(one)
-        ? isOwn && cancelButton(one, reload)
-        : one.undoable_until && undoButton(one, undoOutcome, reload),
+      isUnfinished(one) ? cancelButton(one, reload) : one.undoable_until && undoButton(one, undoOutcome, reload),
       one.receipt?.interpretation && saveProfileButton(id),
     ];
     const answers = optionLines(one.options);

@@ -1,14 +1,14 @@
 // The controls for an import's options. Each writes into `options` as it changes, so that none can be left behind.
 
 import { h } from "../../dom.js";
-import { field, select, timezoneInput } from "../../parts/widgets.js";
+import { checkbox, field, select, timezoneInput } from "../../parts/widgets.js";
 import { choiceName, optionName } from "./wording.js";
 
 const YES_OR_NO = ["true", "false"];
 const TIMES = { timezone: [], day_first: YES_OR_NO };
 const TAKE_SEVERAL = /_(columns|values|flags)$/;
 
-/** By kind of file, the options that a user may want to set although the file raised no question, with their choices. */
+/** By kind of file, the options that one may want to set although the file raised no question, with their choices. */
 export const USUAL_OPTIONS = {
   readings: {
     ...TIMES,
@@ -34,8 +34,7 @@ export function optionField(name, choices, options, onChange, required) {
   const takesSeveral = TAKE_SEVERAL.test(name);
   if (takesSeveral && choices.length) {
     const onchange = () => set([...boxes.querySelectorAll(":checked")].map((box) => box.value));
-    const box = (value) =>
-      h("label.check", h("input", { type: "checkbox", value, checked: chosen.includes(value) }), value);
+    const box = (value) => checkbox(value, { value, checked: chosen.includes(value) });
     const boxes = h("fieldset", { onchange }, h("legend", optionName(name)), choices.map(box));
     return boxes;
   }

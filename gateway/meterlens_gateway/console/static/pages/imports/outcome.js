@@ -4,7 +4,7 @@ import { call, everyItem, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { count } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
-import { field, notice } from "../../parts/widgets.js";
+import { checkbox, field, notice } from "../../parts/widgets.js";
 
 export const PROFILES = "/v1/import-profiles";
 
@@ -21,8 +21,7 @@ export function storedNotice({ kind, stored }) {
 }
 
 export function saveProfileButton(importId) {
-  const replace = () =>
-    h("label.check", h("input", { type: "checkbox", name: "replace" }), "Replace a profile of this name");
+  const replace = () => checkbox("Replace a profile of this name", { name: "replace" });
   return asking("Save as a profile", () => ({
     title: "Save these answers as a profile",
     text: "The next file with the same columns then needs no answers. One with other columns is refused.",

@@ -3,9 +3,11 @@
 import { path } from "../../api.js";
 import { h } from "../../dom.js";
 import { count, kwh, moment, number, words } from "../../format.js";
+import { shortList } from "../../parts/list.js";
 import { facts, link, notice, table } from "../../parts/widgets.js";
-import { forStaff } from "./wording.js";
+import { forStaff, roleName } from "./wording.js";
 
+const MAX_PARTS_SHOWN = 5;
 const REMARKS = {
   rejected: "Rejected",
   implausible: "Implausible, and kept from the models",
@@ -31,18 +33,20 @@ function reading(part) {
     part.columns.length > 0 &&
       table(part.columns, {
         Column: (c) => c.name,
-        "Read as": (c) => words(c.role),
+        "Read as": (c) => roleName(c.role),
         Detail: (c) => c.detail && forStaff(c.detail),
       }),
   ];
 }
 
-function folded(title, { count: total, items }, columns) {
-  const rest = total > items.length && h("small", `The first ${items.length} are shown.`);
-  return total > 0 && h("details", h("summary", `${title}: ${number(total)}`), table(items, columns), rest);
+function folded(name, title, { count: total, items }, columns) {
+  const rest = total > items.length && h("small", `Only the first ${number(items.length)} are listed.`);
+  return total > 0 && h("details", h("summary", `${title}: ${number(total)}`), shortList(name, items, columns), rest);
 }
 
-export function receiptView(receipt) {
+/** `name` keeps the places of its lists apart from those of another receipt on the page. */
+export function receiptView(receipt, name = "receipt") {
+  const moreParts = receipt.interpretation.length - MAX_PARTS_SHOWN;
   const zone = receipt.interpretation.find((part) => part.timezone?.includes("/"))?.timezone ?? "UTC";
   const at = (time) => time && moment(time, zone);
   const meter = ({ meter_id: id }) => (receipt.dry_run ? id : link(path`/meters/${id}`, id));
@@ -75,19 +79,21 @@ export function receiptView(receipt) {
     }),
     h(
       "details",
-      { open: receipt.dry_run },
       h("summary", "How the file is read"),
-      h("div.stack", receipt.interpretation.map(reading)),
+      h("div.stack", receipt.interpretation.slice(0, MAX_PARTS_SHOWN).map(reading)),
+      moreParts > 0 && h("small", `And ${count(moreParts, "more part")}.`),
     ),
     receipt.row_kinds?.items.length > 0 &&
       table(receipt.row_kinds.items, {
         "Kind of row": (kind) => kind.name,
-        "Read as": (kind) => words(kind.role),
+        "Read as": (kind) => roleName(kind.role),
         Rows: (kind) => number(kind.rows),
       }),
     receipt.preview?.length > 0 &&
       h("details", h("summary", "The first readings"), table(receipt.preview, { ...period, kWh: (row) => row.kwh })),
-    receipt.gaps && folded("Gaps", receipt.gaps, period),
-    Object.entries(REMARKS).map(([name, title]) => receipt[name] && folded(title, receipt[name], lines)),
+    receipt.gaps && folded(`${name}.gaps`, "Gaps", receipt.gaps, period),
+    Object.entries(REMARKS).map(
+      ([kind, title]) => receipt[kind] && folded(`${name}.${kind}`, title, receipt[kind], lines),
+    ),
   ];
 }

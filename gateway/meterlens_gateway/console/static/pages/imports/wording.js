@@ -29,6 +29,7 @@ const OPTIONS = {
   import_values: "Rows that are import",
   export_values: "Rows that are export",
   duplicates: "Of rows that repeat a time, take",
+  field_columns: "What each column holds",
   opt_out_column: "The column in which a yes opts out of profiling",
   opt_in_column: "The column in which a no opts out of profiling",
   actual_flags: "Flags that mean a measured value",
@@ -49,14 +50,33 @@ const CHOICES = {
   sum: "The sum",
 };
 
+const ROLES = {
+  import: "Energy used",
+  export: "Energy exported",
+  channel: "Direction",
+  ignored: "Left out",
+  attribute: "Other detail",
+  answer: "Survey answer",
+  timezone: "Time zone",
+  timestamp: "Time",
+  customer_since: "Customer's first day",
+  corrects_customer: "Corrects the customer",
+  site_id: "Weather site",
+  subdivision: "Region",
+};
+
+export const roleName = (role) => ROLES[role] ?? words(role);
 export const kindName = (kind) => KINDS[kind] ?? "Correction of a time zone";
 export const optionName = (option) => OPTIONS[option] ?? words(option);
 export const choiceName = (choice) => (Object.hasOwn(CHOICES, choice) ? CHOICES[choice] : String(choice));
 
-export const optionLines = ({ kind: _, ...options }) =>
-  Object.entries(options)
-    .filter(([, value]) => value?.length !== 0)
-    .map(([name, value]) => `${optionName(name)}: ${[value].flat().map(choiceName).join(", ")}`);
+export function optionLines({ kind: _, field_columns: fields = [], ...options }) {
+  const given = Object.entries(options).filter(([, value]) => value?.length !== 0);
+  return [
+    ...fields.map((choice) => choice.replace(/^(\w+)=/, (_, name) => `${roleName(name)}: `)),
+    ...given.map(([name, value]) => `${optionName(name)}: ${[value].flat().map(choiceName).join(", ")}`),
+  ];
+}
 
 /** Rewords a message that was written for programs: options get their labels, and advice about routes goes. */
 export const forStaff = (message) =>
@@ -68,6 +88,7 @@ export const forStaff = (message) =>
       /`([a-z_]+)(?:=(\w+))?`/g,
       (_, name, value) => `“${optionName(name)}${value ? `: ${choiceName(value)}` : ""}”`,
     )
+    .replace(/(?<=^\w+ need )[^.]+/, (fields) => fields.replace(/'(\w+)'/g, (_, name) => `“${roleName(name)}”`))
     .replaceAll("`", "");
 
 /** A question is no failure: the file only needs an answer. */

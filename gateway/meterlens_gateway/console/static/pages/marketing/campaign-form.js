@@ -2,7 +2,7 @@
 
 import { call, path } from "../../api.js";
 import { h } from "../../dom.js";
-import { count, dayBounds, number } from "../../format.js";
+import { count, dayBounds, entriesOf, number } from "../../format.js";
 import { ask } from "../../parts/dialogs.js";
 import { field } from "../../parts/widgets.js";
 import { go } from "../../visit.js";
@@ -56,15 +56,7 @@ export function newCampaign(offer, audience, offerField) {
     confirm: "See what it could show",
     async act(data) {
       const { from: start, to: end } = dayBounds(data.get("first"), data.get("last"));
-      const members = audience
-        ? { audience }
-        : {
-            customer_ids: data
-              .get("ids")
-              .split("\n")
-              .map((id) => id.trim())
-              .filter(Boolean),
-          };
+      const members = audience ? { audience } : { customer_ids: entriesOf(data.get("ids")) };
       const offerId = offer?.id ?? data.get("offer");
       const body = {
         offer_id: offerId,

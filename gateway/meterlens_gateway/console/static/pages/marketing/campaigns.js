@@ -1,10 +1,11 @@
 // Campaigns, and what each one did.
 
-import { call, download, everyItem, get, jobResult, path, session } from "../../api.js";
+import { call, everyItem, get, jobResult, path, session } from "../../api.js";
 import { h } from "../../dom.js";
 import { dayBounds, moment, number } from "../../format.js";
-import { acting, asking } from "../../parts/dialogs.js";
-import { list, pageOf } from "../../parts/list.js";
+import { asking, downloading } from "../../parts/dialogs.js";
+import { list } from "../../parts/list.js";
+import { plain } from "../../parts/plain.js";
 import { badge, card, facts, field, heading, link, loaded, notice, select, table } from "../../parts/widgets.js";
 import { go, visit } from "../../visit.js";
 import { CAMPAIGNS, detectableText, newCampaign } from "./campaign-form.js";
@@ -42,14 +43,8 @@ export function campaignsPage() {
     const campaigns = list({
       search: "Search by name",
       filters: { offer_id: { label: "Offer", options: { "": "All", ...names } } },
-      async load({ offer_id, ...query }) {
-        const all = await everyItem(CAMPAIGNS, { offer_id, limit: 1000 });
-        return pageOf(
-          all.toSorted((a, b) => new Date(b.start) - new Date(a.start)),
-          query,
-          nameOf,
-        );
-      },
+      all: async ({ offer_id }) =>
+        (await everyItem(CAMPAIGNS, { offer_id, limit: 1000 })).sort((a, b) => new Date(b.start) - new Date(a.start)),
       columns: {
         Campaign: (campaign) => link(path`/campaigns/${campaign.id}`, nameOf(campaign)),
         Offer: (campaign) => link(path`/offers/${campaign.offer_id}`, names[campaign.offer_id]),
@@ -76,7 +71,7 @@ export function campaignsPage() {
 /** A campaign that is too large for one request is measured in a job. */
 const resultsOf = (route) =>
   get(`${route}/results`).catch(async (error) =>
-    error.status === 413 ? jobResult(await call("POST", `${route}/results`), () => {}) : Promise.reject(error),
+    error.status === 413 ? jobResult(await call("POST", `${route}/results`)) : Promise.reject(error),
   );
 
 function resultsView(results) {
@@ -93,7 +88,7 @@ function resultsView(results) {
   return [
     h("div", badge(...VERDICTS[results.verdict])),
     h("p", results.summary),
-    results.warnings.map((warning) => notice("warning", warning)),
+    results.warnings.map((warning) => notice("warning", plain(warning))),
     facts({
       ...Object.fromEntries(Object.entries(savings).map(([name, cell]) => [name, cell(results)])),
       "Rise in take-up": ranged(results.take_up_rise_pct, " points", 1),
@@ -129,11 +124,11 @@ function membersCard(route) {
     },
     nothing: "No member is left.",
   });
-  const save = () =>
-    download("mailing-list.csv", `${route}/members`, { query: { group: "target", format: "csv" } }).then(
-      () => "Downloaded.",
-    );
-  return card(["Members", acting("Download the mailing list", save)], members);
+  const query = { group: "target", format: "csv" };
+  return card(
+    ["Members", downloading("Download the mailing list", "mailing-list.csv", `${route}/members`, query)],
+    members,
+  );
 }
 
 export function campaignPage(id) {

@@ -1,14 +1,15 @@
 // The catalogue of offers, and one offer's eligibility and audience.
 
-import { call, download, everyItem, get, path, session } from "../../api.js";
+import { call, everyItem, get, path, session } from "../../api.js";
 import { h } from "../../dom.js";
-import { count, number, percent, words } from "../../format.js";
-import { acting, asking } from "../../parts/dialogs.js";
-import { list, pageOf } from "../../parts/list.js";
-import { badge, card, empty, field, heading, link, loaded, notice, table } from "../../parts/widgets.js";
+import { number, words } from "../../format.js";
+import { asking } from "../../parts/dialogs.js";
+import { list } from "../../parts/list.js";
+import { badge, card, checkbox, field, heading, link, loaded, notice } from "../../parts/widgets.js";
 import { go, visit } from "../../visit.js";
+import { audienceCard } from "./audience.js";
 import { newCampaign } from "./campaign-form.js";
-import { describeCondition, newCondition } from "./conditions.js";
+import { conditionsEditor, describeCondition, traitNames } from "./conditions.js";
 
 const OFFERS = "/v1/recommender/offers";
 
@@ -24,11 +25,7 @@ function offerForm(offer, onSaved) {
       field("Name", h("input", { name: "name", required: true, value: offer?.name })),
       field("Category", h("input", { name: "category", required: true, value: offer?.category })),
       field("Description", h("textarea", { name: "description", rows: 3 }, offer?.description)),
-      h(
-        "label.check",
-        h("input", { type: "checkbox", name: "paused", checked: offer?.paused }),
-        "Paused: offer it to nobody",
-      ),
+      checkbox("Paused: offer it to nobody", { name: "paused", checked: offer?.paused }),
     ],
     confirm: "Save",
     async act(data) {
@@ -46,16 +43,23 @@ function offerForm(offer, onSaved) {
 }
 
 export function offersPage() {
+  const starters = () => ({
+    title: "Add the example offers?",
+    text: "They can be suggested to customers at once. Edit, pause or delete those that you do not sell.",
+    confirm: "Add them",
+    act: () =>
+      call("POST", "/v1/recommender/starter-catalogue").then(() => (offers.reload(), "The offers were added.")),
+  });
   const offers = list({
     search: "Search by name or category",
-    load: async (query) =>
-      pageOf(await everyItem(OFFERS, { limit: 1000 }), query, (offer) => `${offer.name} ${offer.category}`),
+    all: async () =>
+      (await everyItem(OFFERS, { limit: 1000 })).sort((one, other) => one.name.localeCompare(other.name)),
     columns: {
       Offer: (offer) => [link(path`/offers/${offer.id}`, offer.name), " ", offer.paused && badge("paused")],
       Category: (offer) => words(offer.category),
       For: (offer) => offer.eligibility.map(describeCondition).join("; ") || "Everyone",
     },
-    nothing: "There are no offers yet.",
+    nothing: ["There are no offers yet. ", mayEdit() && asking("Add example offers", starters)],
   });
   const create = () => offerForm(null, (offer) => go(path`/offers/${offer.id}`));
   return [
@@ -64,84 +68,25 @@ export function offersPage() {
   ];
 }
 
-/** Lists conditions, each with a button to remove it. `save` is given the new list. */
-function conditionsEditor(conditions, traits, label, save) {
-  const remove = (at) =>
-    acting("Remove", () => save(conditions.toSpliced(at, 1)).then(() => "The condition was removed."));
-  const entry = (condition, at) => h("li", h("div.row.apart", describeCondition(condition), save && remove(at)));
-  const add = () =>
-    newCondition(traits, (condition) => save([...conditions, condition]).then(() => "The condition was added."));
-  return [
-    conditions.length ? h("ul.list", conditions.map(entry)) : empty("No conditions."),
-    save && h("div", asking(label, add)),
-  ];
-}
-
-function audienceRows(offer, members, audience, query) {
-  const { lift, size, candidates, notes } = audience;
-  const route = `${routeOf(offer.id)}/audience`;
-  const choice = { size, where: query.where.map((text) => JSON.parse(text)) };
-  const save = () =>
-    download("audience.csv", route, { query: { ...query, cursor: null, format: "csv" } }).then(() => "Downloaded.");
-  return [
-    h(
-      "p",
-      `The best ${number(size)} of ${count(candidates, "customer")}. `,
-      lift &&
-        `Among past customers, ${percent(lift.rate)} of such a group liked it, against ${percent(lift.base_rate)} of all.`,
-    ),
-    notes.map((note) => notice("warning", note)),
-    h(
-      "div.row",
-      mayEdit() && asking("Start a campaign", () => newCampaign(offer, choice), { primary: true }),
-      acting("Download", save),
-    ),
-    table(members, {
-      Rank: (member) => number(member.rank),
-      Customer: (member) => link(path`/customers/${member.customer_id}`, member.customer_id),
-      "Expected rating": (member) => [
-        number(member.score, 2),
-        member.unlike_those_asked && h("small", "A guess: nobody like them was asked"),
-      ],
-    }),
-  ];
-}
-
-function audienceCard(offer, traits, here) {
-  const route = `${routeOf(offer.id)}/audience`;
-  const conditions = () => JSON.parse(here.get("where") || "[]");
-  const asQuery = (chosen) => chosen.map((condition) => JSON.stringify(condition));
-  async function narrow(chosen) {
-    // Tried first, so that a condition that names something unknown is refused in its form.
-    if (chosen.length > conditions().length) await get(route, { where: asQuery(chosen), limit: 1 });
-    here.set({ where: chosen.length ? JSON.stringify(chosen) : "", after: "" });
-    editor.reload();
-    members.reload();
-  }
-  const editor = loaded(async () => conditionsEditor(conditions(), traits, "Narrow the audience", narrow));
-  const members = list({
-    filters: { size: { label: "Customers to take (a fifth, if empty)", type: "number" } },
-    async load(asked) {
-      const query = { ...asked, where: asQuery(conditions()) };
-      return { ...(await get(route, query)), query };
-    },
-    render: (rows, reply) => audienceRows(offer, rows, reply, reply.query),
-    nothing: "No customer meets these conditions.",
-  });
-  return card("Audience", editor, members);
+function offerAudience(offer, traits, here) {
+  const score = {
+    "Expected rating": (member) => [
+      number(member.score, 2),
+      member.unlike_those_asked && h("small", "A guess: nobody like them was asked"),
+    ],
+  };
+  const actions = (choice) =>
+    mayEdit() && asking("Start a campaign", () => newCampaign(offer, choice), { primary: true });
+  return audienceCard({ route: `${routeOf(offer.id)}/audience`, traits, here, score, success: "liked it", actions });
 }
 
 export function offerPage(id) {
   const here = visit;
   return loaded(async (reload) => {
-    const traitNames = get("/v1/traits/catalogue").then(
-      ({ items }) => items.map((trait) => trait.name),
-      () => [],
-    );
-    const [offer, traits] = await Promise.all([get(routeOf(id)), session.may("traits:read") ? traitNames : []]);
+    const [offer, traits] = await Promise.all([get(routeOf(id)), traitNames()]);
     const remove = () => ({
       title: `Delete ${offer.name}?`,
-      text: "Customers' answers to it are deleted too, for good. Pausing it would keep them. An offer with campaigns stays.",
+      text: "Customers' answers to it are deleted too, for good. Pausing keeps them. One with campaigns stays.",
       confirm: "Delete the offer",
       danger: true,
       act: () =>
@@ -150,6 +95,8 @@ export function offerPage(id) {
         ),
     });
     const saveRules = (eligibility) => call("PUT", routeOf(id), { body: { eligibility } }).then(reload);
+    const warning = "Customers whom this rule shuts out may then be offered it.";
+    const rules = { conditions: offer.eligibility, traits, label: "Add a rule", save: mayEdit() && saveRules, warning };
     const actions = mayEdit() && [asking("Edit", () => offerForm(offer, reload)), asking("Delete", remove)];
     return [
       heading(
@@ -158,8 +105,8 @@ export function offerPage(id) {
         actions,
         here,
       ),
-      card("Who may be offered it", conditionsEditor(offer.eligibility, traits, "Add a rule", mayEdit() && saveRules)),
-      offer.paused ? notice("warning", "It is paused, and offered to nobody.") : audienceCard(offer, traits, here),
+      card("Who may be offered it", !offer.eligibility.length && h("p.muted", "Everyone."), conditionsEditor(rules)),
+      offer.paused ? notice("warning", "It is paused, and offered to nobody.") : offerAudience(offer, traits, here),
     ];
   });
 }

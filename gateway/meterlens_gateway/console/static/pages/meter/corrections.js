@@ -6,7 +6,7 @@ import { h } from "../../dom.js";
 import { count } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
 import { dayFields } from "../../parts/period.js";
-import { plain, rethrowPlainly } from "../../parts/plain.js";
+import { plain } from "../../parts/plain.js";
 import { checkProof, proofField, textField } from "../../parts/records/record-form.js";
 import { card, field, timezoneInput } from "../../parts/widgets.js";
 import { go } from "../../visit.js";
@@ -27,7 +27,9 @@ export function correctionsCard(meter, reload) {
 
 const movingReadings = ({ route, zone }, reload) => ({
   title: "Correct the time zone",
-  text: "For readings whose local times were read in the wrong zone. Each keeps its time on the clock. This is listed among the imports, and can be undone there.",
+  text:
+    "For readings whose local times were read in the wrong zone. Each keeps its time on the clock. " +
+    "This is listed among the imports, and can be undone there.",
   fields: [
     field("The right zone", timezoneInput({ required: true })),
     textField("They were read as", "read_as", { read_as: zone }, { required: true, list: "timezones" }),
@@ -39,8 +41,8 @@ const movingReadings = ({ route, zone }, reload) => ({
   async act(data) {
     const { timezone, read_as, ...days } = Object.fromEntries(data);
     const body = { timezone, read_as, ...bounds(days, zone) };
-    const job = await call("POST", `${route}/timezone-corrections`, { body }).catch(rethrowPlainly);
-    const { intervals, left_out: leftOut, warnings } = await jobResult(job, () => {}).catch(rethrowPlainly);
+    const job = await call("POST", `${route}/timezone-corrections`, { body });
+    const { intervals, left_out: leftOut, warnings } = await jobResult(job);
     reload();
     const lost = leftOut ? ` ${count(leftOut, "reading")} had no place on the new clock.` : "";
     return `Moved ${count(intervals - leftOut, "reading")}.${lost} ${plain(warnings.join(" "))}`;
@@ -55,7 +57,7 @@ const deletingReadings = ({ id, route, zone }, reload) => ({
   danger: true,
   async act(data) {
     const query = bounds(Object.fromEntries(data), zone);
-    const { deleted } = await call("DELETE", `${route}/readings`, { query }).catch(rethrowPlainly);
+    const { deleted } = await call("DELETE", `${route}/readings`, { query });
     reload();
     return `Deleted ${count(deleted, "reading")}.`;
   },

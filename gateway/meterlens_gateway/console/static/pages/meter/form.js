@@ -3,7 +3,6 @@
 import { call, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { asking } from "../../parts/dialogs.js";
-import { rethrowPlainly } from "../../parts/plain.js";
 import {
   attributeFields,
   changedAttributes,
@@ -52,7 +51,7 @@ function changesOf(data, meter) {
 /** The API would create a customer for a mistyped id. */
 export async function knownCustomer(data) {
   const id = data.get("customer").trim();
-  if (id && !(await exists(path`/v1/customers/${id}`).catch(rethrowPlainly)))
+  if (id && !(await exists(path`/v1/customers/${id}`)))
     throw new Error(`There is no customer ${id}. Check the id, or create the customer first.`);
   return id || null;
 }
@@ -63,7 +62,7 @@ export const editMeterButton = (meter, reload) =>
     fields: fieldsOf(meter),
     confirm: "Save",
     async act(data) {
-      await call("PUT", path`/v1/meters/${meter.id}`, { body: changesOf(data, meter) }).catch(rethrowPlainly);
+      await call("PUT", path`/v1/meters/${meter.id}`, { body: changesOf(data, meter) });
       reload();
       return "The meter was saved.";
     },
@@ -80,10 +79,10 @@ const creating = () => ({
   async act(data) {
     const id = data.get("id").trim();
     const page = path`/meters/${id}`;
-    if (await exists(`/v1${page}`).catch(rethrowPlainly)) throw new Error(`There is already a meter ${id}.`);
+    if (await exists(`/v1${page}`)) throw new Error(`There is already a meter ${id}.`);
     const customer = await knownCustomer(data);
     const body = { ...changesOf(data, {}), ...(customer && { customer_id: customer }) };
-    await call("PUT", `/v1${page}`, { body }).catch(rethrowPlainly);
+    await call("PUT", `/v1${page}`, { body });
     go(page);
     return `Meter ${id} was created.`;
   },

@@ -3,7 +3,7 @@
 import { get, path, session } from "../../api.js";
 import { h } from "../../dom.js";
 import { consumptionCard } from "../../parts/records/consumption.js";
-import { forecastCard } from "../../parts/records/energy.js";
+import { forecastCard } from "../../parts/records/forecast.js";
 import { attributeFacts } from "../../parts/records/record-form.js";
 import { recordPage } from "../../parts/records/record-page.js";
 import { card, facts, heading, link, notice } from "../../parts/widgets.js";

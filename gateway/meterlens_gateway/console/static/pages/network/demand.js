@@ -1,64 +1,73 @@
 // The demand of one group of meters, or of them all: energy, daily peaks, and how good the forecast has been.
 
-import { call, download, get, path, session } from "../../api.js";
+import { call, get, path, session } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
 import { count, kwh, meterMoment, number, percent, words } from "../../format.js";
 import { band, chart, clockTime, COLOURS, line } from "../../parts/charts.js";
-import { acting, ask } from "../../parts/dialogs.js";
-import { card, facts, field, heading, link, loaded, notice, prose, select, table } from "../../parts/widgets.js";
+import { acting, ask, downloading } from "../../parts/dialogs.js";
+import { list, shortList } from "../../parts/list.js";
+import { periodPicker } from "../../parts/period.js";
+import { plain } from "../../parts/plain.js";
+import { tabs } from "../../parts/tabs.js";
+import {
+  card,
+  empty,
+  facts,
+  field,
+  heading,
+  link,
+  loaded,
+  notice,
+  select,
+  table,
+  toggle,
+} from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
+import { customerLink, meterLink } from "../records.js";
 
 const FORECAST = "/v1/load-forecast";
-const STEPS = { day: "90 days, by day", hour: "A week, by hour", month: "Months" };
+const STEPS = { hour: "Hours", day: "Days", month: "Months" };
 const WEATHER = { 0: "As expected", "-5": "5 °C colder", "-10": "10 °C colder", 5: "5 °C warmer" };
 
 const column = (rows, name) => rows.map((row) => row[name]);
 const timesOf = (rows) => column(rows, "start").map(clockTime);
 
-const caveats = ({ stale, data_until, fallbacks, skipped_meters: skipped }) => [
-  stale &&
-    notice("warning", `The readings end on ${meterMoment(data_until)}, and the forecast starts there, not today.`),
-  h(
-    "small",
-    fallbacks.map((one) => prose(`${one.detail} `)),
-  ),
-  skipped.length > 0 &&
+function caveats({ stale, data_until: until, fallbacks, skipped_meters: skipped }) {
+  const columns = { Meter: (one) => meterLink(one.meter_id), Why: (one) => plain(one.reason) };
+  return [
+    stale && notice("warning", `The readings end on ${meterMoment(until)}, and the forecast starts there, not today.`),
     h(
-      "details",
-      h("summary", `${count(skipped.length, "meter")} left out`),
-      table(skipped, {
-        Meter: (one) => link(path`/meters/${one.meter_id}`, one.meter_id),
-        Why: (one) => prose(one.reason),
-      }),
+      "small",
+      fallbacks.map((one) => `${plain(one.detail)} `),
     ),
-];
+    skipped.length > 0 &&
+      h("details", h("summary", `${count(skipped.length, "meter")} left out`), shortList("skipped", skipped, columns)),
+  ];
+}
 
 const downloadButton = (name, route, query) =>
-  h(
-    "div",
-    acting(`Download the ${name}`, () =>
-      download(`${name}.csv`, route, { query: { ...query, format: "csv" } }).then(() => "Downloaded."),
-    ),
-  );
+  h("div", downloading(`Download the ${name}`, `${name}.csv`, route, { ...query, format: "csv" }));
 
-async function energy(route, query) {
-  const forecast = await get(route, query);
+function energyView(forecast) {
   const { items, total, step, level } = forecast;
   const traces = [
-    ...band(`${level}% interval`, timesOf(items), column(items, "lower_kwh"), column(items, "upper_kwh")),
-    line("Expected", timesOf(items), column(items, "expected_kwh")),
+    ...band(`${level}% range`, timesOf(items), column(items, "lower_kwh"), column(items, "upper_kwh")),
+    {
+      ...line("Expected", timesOf(items), column(items, "expected_kwh")),
+      mode: items.length > 1 ? "lines" : "markers",
+    },
   ];
   return [
     facts({
       "Expected net energy": kwh(total.expected_kwh),
-      [`${level}% interval`]: `${number(total.lower_kwh)} to ${number(total.upper_kwh)}`,
+      [`${level}% range`]: `${number(total.lower_kwh)} to ${number(total.upper_kwh)}`,
       From: meterMoment(total.start),
       Until: meterMoment(total.end),
       Meters: number(forecast.meters),
     }),
-    chart(`Expected energy by ${step}, with its interval`, traces, { y: `kWh per ${step}` }),
+    chart(`Expected net energy by ${step}, with its range`, traces, { y: `Net kWh per ${step}` }),
     caveats(forecast),
-    downloadButton("forecast", route, query),
   ];
 }
 
@@ -66,7 +75,7 @@ async function peaks(route, query) {
   const reply = await get(`${route}/peaks`, query);
   const { items, limit_kw: limit, level } = reply;
   const traces = [
-    ...band(`${level}% interval`, timesOf(items), column(items, "lower_kw"), column(items, "upper_kw")),
+    ...band(`${level}% range`, timesOf(items), column(items, "lower_kw"), column(items, "upper_kw")),
     line("Likely peak", timesOf(items), column(items, "peak_kw")),
     limit != null &&
       line(
@@ -79,15 +88,15 @@ async function peaks(route, query) {
   const columns = {
     "Likely time": (day) => meterMoment(day.peak_time),
     Peak: (day) => [
-      `${number(day.peak_kw, 1)} kW`,
-      h("small", `${number(day.lower_kw, 1)} to ${number(day.upper_kw, 1)}`),
+      `${number(day.peak_kw, 1)} kW `,
+      h("span.muted", `(${number(day.lower_kw, 1)} to ${number(day.upper_kw, 1)})`),
     ],
     ...(items.some((day) => day.export_peak_kw) && { "Peak export": (day) => `${number(day.export_peak_kw, 1)} kW` }),
     ...(limit != null && { [`Chance of passing ${number(limit, 1)} kW`]: (day) => percent(day.exceed_probability) }),
   };
   return [
-    chart("Each day's peak, with its interval", traces.filter(Boolean), { y: "kW" }),
-    table(items, columns),
+    chart("Each day's peak, with its range", traces.filter(Boolean), { y: "kW" }),
+    list({ name: "peaks", all: () => items, columns, rows: 7 }),
     downloadButton("peaks", `${route}/peaks`, query),
   ];
 }
@@ -99,9 +108,21 @@ async function accuracy(route) {
     facts({
       "Daily error": `${number(measures.wape_pct, 1)}%`,
       "Error of repeating the last week": `${number(naive.wape_pct, 1)}%`,
-      "Days within the interval": `${number(measures.coverage_pct)}%`,
+      "Days within the range": `${number(measures.coverage_pct)}%`,
     }),
   ];
+}
+
+/** How the forecasts that fleet runs issued for each customer have held since. */
+async function issuedAccuracy() {
+  const scored = (await get(`${FORECAST}/accuracy`)).items.filter((row) => row.days_scored > 0);
+  if (!scored.length) return empty("No fleet run's forecast can be held against readings yet.");
+  return table(scored, {
+    Issued: (row) => (row.window === "recent" ? "In the last two weeks" : "In the eight weeks before"),
+    Forecasts: (row) => number(row.forecasts),
+    "Daily error": (row) => `${number(row.wape_pct, 1)}%`,
+    "Days within the range": (row) => `${number(row.coverage_pct)}%`,
+  });
 }
 
 /** A group without a meter of its own has no balance, and no card for it. */
@@ -118,7 +139,18 @@ async function balance(route) {
 function demand(route) {
   const here = visit;
   const weather = () => ({ temp_offset_c: here.get("offset") });
-  const energyPart = loaded(() => energy(route, { step: here.get("step") || "day", ...weather() }));
+  const step = () => (Object.hasOwn(STEPS, here.get("step")) ? here.get("step") : "day");
+  const picker = periodPicker("energy", () => energyPart.reload());
+  let zone;
+  const energyPart = loaded(async () => {
+    const period = picker.chosen();
+    if (period.first || period.last) zone ??= (await get(route)).timezone;
+    const query = { step: step(), ...weather(), ...bounds(period, zone) };
+    const forecast = await get(route, query);
+    zone = forecast.timezone;
+    picker.showing(forecast.total.start, forecast.total.end, zone);
+    return [energyView(forecast), downloadButton("forecast", route, query)];
+  });
   const peaksPart = loaded(() => peaks(route, { limit_kw: here.get("limit"), ...weather() }));
   const keep = (name, ...parts) => ({
     onchange({ target }) {
@@ -127,22 +159,27 @@ function demand(route) {
     },
   });
   const controls = [
-    field("Show", select(keep("step", energyPart), STEPS, here.get("step") || "day")),
     field("Weather", select(keep("offset", energyPart, peaksPart), WEATHER, here.get("offset") || "0")),
     field(
       "Limit in kW",
       h("input", { type: "number", min: 0, step: "any", value: here.get("limit"), ...keep("limit", peaksPart) }),
     ),
   ];
+  const steps = toggle(STEPS, step(), (chosen) => (here.set({ step: chosen }), picker.reset(), energyPart.reload()));
   return [
     h("div.row.fields", controls),
-    card("Energy", energyPart),
     card("Daily peaks", peaksPart),
+    card(["Energy", steps], energyPart, picker),
     card(
       "How good the forecast has been",
       loaded(() => accuracy(route)),
     ),
   ];
+}
+
+function meterList(route) {
+  const columns = { Meter: (meter) => meterLink(meter.id), Customer: (meter) => customerLink(meter.customer_id) };
+  return h("section.card", list({ name: "meters", route: `${route}/meters`, columns, nothing: "It has no meters." }));
 }
 
 function closuresButton(site) {
@@ -170,7 +207,15 @@ export function groupPage(value) {
   const route = FORECAST + path`/groups/${attribute}/${value}`;
   const actions = attribute === "site_id" && session.may("forecasts:write") && closuresButton(value);
   const subtitle = [`${words(attribute)}. `, link(path`/network?by=${attribute}`, "All of them")];
-  return [heading(value, subtitle, actions), demand(route), loaded(() => balance(route))];
+  const parts = tabs({
+    demand: { label: "Demand", show: () => [demand(route), loaded(() => balance(route))] },
+    meters: { label: "Meters", show: () => meterList(route) },
+  });
+  return [heading(value, subtitle, actions), parts];
 }
 
-export const portfolioPage = () => [heading("Portfolio", "All the meters together."), demand(`${FORECAST}/portfolio`)];
+export const portfolioPage = () => [
+  heading("Portfolio", "All the meters together."),
+  demand(`${FORECAST}/portfolio`),
+  card("How good customers' forecasts have been", loaded(issuedAccuracy)),
+];

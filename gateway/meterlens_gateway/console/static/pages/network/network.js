@@ -1,14 +1,15 @@
 // The planner's overview: groups of meters, their ratings, and which are at risk of overload.
 
-import { download, get, path, session } from "../../api.js";
+import { get, path, session } from "../../api.js";
 import { h } from "../../dom.js";
 import { count, meterMoment, number, percent, words } from "../../format.js";
-import { acting } from "../../parts/dialogs.js";
+import { downloading } from "../../parts/dialogs.js";
 import { list, pageOf } from "../../parts/list.js";
+import { plain } from "../../parts/plain.js";
 import { tabs } from "../../parts/tabs.js";
 import { badge, field, heading, loaded, notice, select, table } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
-import { groupLink, ratingButton } from "./group.js";
+import { groupLink, manyRatingsButton, ratingButton } from "./group.js";
 
 const FORECAST = "/v1/load-forecast";
 const METERS_SAMPLED = 500;
@@ -17,7 +18,7 @@ const POSSIBLE = 0.1;
 
 function riskOf({ status, detail, overload_probability: chance, stale }) {
   if (status === "pending") return badge("pending", "Not checked yet");
-  if (status !== "ok") return [badge("weak", "Too few readings"), h("small", detail)];
+  if (status !== "ok") return [badge("weak", "Too few readings"), h("small", plain(detail))];
   const tone = chance >= LIKELY ? "failed" : chance >= POSSIBLE ? "weak" : "good";
   return [badge(tone, percent(chance)), stale && h("small", "From old readings")];
 }
@@ -42,9 +43,7 @@ function ranking(attribute, showGroups) {
     table(rows, columns),
     h(
       "div.row",
-      acting("Download", () =>
-        download("overloads.csv", route, { query: { ...query, format: "csv" } }).then(() => "Downloaded."),
-      ),
+      downloading("Download", "overloads.csv", route, { ...query, format: "csv" }),
       unrated > 0 &&
         h("button", { type: "button", onclick: showGroups }, `${count(unrated, "group")} without a rating`),
     ),
@@ -76,14 +75,14 @@ function groups(attribute) {
     route: FORECAST + path`/groups/${attribute}`,
     columns: {
       [words(attribute)]: (group) => groupLink(attribute, group),
-      Meters: (group) => number(group.meters),
+      Meters: (group) => groupLink(attribute, group, number(group.meters), "meters"),
       Rating: (group) => (group.rating_kw == null ? "None" : `${number(group.rating_kw, 1)} kW`),
       "Its own meter": (group) => group.own_meter_id,
-      ...(session.may("forecasts:write") && { Action: (group) => ratingButton(attribute, group, all.reload) }),
+      ...(session.may("forecasts:write") && { Actions: (group) => ratingButton(attribute, group, all.reload) }),
     },
     nothing: "No meter has this attribute.",
   });
-  return all;
+  return [all, session.may("forecasts:write") && h("div", manyRatingsButton(attribute, all.reload))];
 }
 
 export function networkPage() {
@@ -94,7 +93,7 @@ export function networkPage() {
     const likeliest = ["transformer", "feeder"].find((name) => found.includes(name));
     const names = [...new Set([here.get("by"), likeliest, ...found, "site_id"].filter(Boolean))];
     const onchange = ({ target }) => (here.set({ by: target.value, "risk.after": "", "groups.after": "" }), reload());
-    const options = Object.fromEntries(names.map((name) => [name, words(name)]));
+    const options = Object.fromEntries(names.map((name) => [name, name === "site_id" ? "Weather site" : words(name)]));
     const parts = tabs({
       risk: {
         label: "At risk",

@@ -34,7 +34,7 @@ export const EVENTS = {
 
 export const placeOf = (alert) => alert.address ?? `Meter ${alert.meter_id}`;
 export const stateBadge = (alert) => badge(alert.state, STATES[alert.state]);
-export const verdictOf = (alert) => (alert.verdict ? "Judged an e-bike" : "Judged a false alarm");
+const verdictOf = (alert) => (alert.verdict ? "Judged an e-bike" : "Judged a false alarm");
 export const handlingOf = (alert) =>
   alert.verdict != null ? verdictOf(alert) : alert.acknowledged_at ? "Acknowledged" : "New";
 

@@ -14,8 +14,10 @@ const VIEWS = {
   queue: { label: "To deal with", query: { in_queue: true } },
   charging: { label: "Charging now", query: { state: ["confirmed", "stale"] } },
   suspected: { label: "Being checked", query: { state: "suspected" } },
-  unacknowledged: { label: "Never acknowledged", query: { acknowledged: false, in_queue: true } },
-  confirmed: { label: "Confirmed, or ended", query: { state: ["confirmed", "ended"] } },
+  new: { label: "New, and in nobody's hands", query: { acknowledged: false, in_queue: true } },
+  unacknowledged: { label: "Never acknowledged", query: { acknowledged: false, confirmed: true } },
+  confirmed: { label: "All that were confirmed", query: { confirmed: true } },
+  false: { label: "False alarms", query: { confirmed: true, verdict: false } },
   all: { label: "All", query: {} },
 };
 
@@ -25,7 +27,7 @@ const counted = ({ items, next_cursor }) => (next_cursor ? `Over ${MAX_COUNTED}`
 function attentionCue(here) {
   let known;
   return async () => {
-    const page = await get(ALERTS, { ...VIEWS.unacknowledged.query, evidence: false, limit: MAX_COUNTED });
+    const page = await get(ALERTS, { ...VIEWS.new.query, evidence: false, limit: MAX_COUNTED });
     here.title(page.items.length ? `(${counted(page)}) New alerts` : "Alerts");
     const isNew = known && page.items.some((alert) => !known.has(alert.id));
     // No address, since a desktop shows this on its lock screen too.
@@ -78,7 +80,11 @@ export function alertsPage(id, signal) {
   }
 
   const options = Object.fromEntries(Object.entries(VIEWS).map(([name, { label }]) => [name, label]));
-  const owner = { customer_id: here.get("customer"), meter_id: here.get("meter") };
+  const owner = {
+    customer_id: here.get("customer"),
+    meter_id: here.get("meter"),
+    in_building: here.get("in_building"),
+  };
   const queue = list({
     filters: {
       view: { label: "Show", options, initial: id ? "all" : "queue" },
@@ -114,7 +120,11 @@ export function alertsPage(id, signal) {
   signal.addEventListener("abort", () => clearInterval(timer));
 
   showChosen();
-  const whose = owner.customer_id ? `customer ${owner.customer_id}` : owner.meter_id && `meter ${owner.meter_id}`;
+  const whose = [
+    owner.customer_id && `customer ${owner.customer_id}`,
+    owner.meter_id && `meter ${owner.meter_id}`,
+    owner.in_building && "meters in no building",
+  ].find(Boolean);
   return [
     heading("E-bike alerts", whose && [`Only those of ${whose}. `, link("/alerts", "Show everyone's")], [
       notifyButton(),

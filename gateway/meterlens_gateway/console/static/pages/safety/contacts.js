@@ -2,15 +2,17 @@
 
 import { call, get, path } from "../../api.js";
 import { fill, h } from "../../dom.js";
-import { count, duration, moment } from "../../format.js";
+import { count, duration, entriesOf, moment } from "../../format.js";
 import { acting, asking, showSecret } from "../../parts/dialogs.js";
 import { list, pageOf } from "../../parts/list.js";
-import { badge, card, field, heading, link, loaded, notice, select } from "../../parts/widgets.js";
+import { badge, card, checkbox, field, heading, link, loaded, notice, select } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
 import { EVENTS } from "./alert.js";
 
 const WEBHOOKS = "/v1/ebike-monitor/webhooks";
+const REFRESH_MS = 5000;
 const SENT = { confirmed: "Confirmed alerts and their endings", all: "Every event" };
+const DELIVERY_STATES = { pending: "Waiting", failed: "Given up on", delivered: "Delivered" };
 
 const nameOf = (contact) => contact.description ?? contact.url;
 const routeOf = (contact) => WEBHOOKS + path`/${contact.id}`;
@@ -64,21 +66,13 @@ function contactFields(contact) {
       }),
       "At 0 this is a first contact.",
     ),
-    h(
-      "label.check",
-      h("input", { type: "checkbox", name: "fallback", checked: contact?.fallback }),
-      "Only meters without a contact of their own",
-    ),
+    checkbox("Only meters without a contact of their own", { name: "fallback", checked: contact?.fallback }),
   ];
 }
 
 function contactFrom(data, { building: _, ...otherAttributes } = {}) {
   const address = data.get("address").trim();
-  const building = data
-    .get("buildings")
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
+  const building = entriesOf(data.get("buildings"));
   return {
     ...(address && { [/^https?:/i.test(address) ? "url" : "apprise_url"]: address }),
     description: data.get("description"),
@@ -134,7 +128,13 @@ function actionsOf(contact, reload) {
   );
 }
 
-export function contactsPage() {
+/** Messages fail and go through by themselves, so their counts are kept up to date. */
+function keepUpToDate(listed, signal) {
+  const timer = setInterval(() => document.hidden || listed.reload(), REFRESH_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
+export function contactsPage(_, signal) {
   const restored = h("div.stack");
   const resume = () => ({
     title: "Resume every contact?",
@@ -163,6 +163,7 @@ export function contactsPage() {
     },
     nothing: "Nobody is told of alerts, which only wait in the queue. Add your safety desk.",
   });
+  keepUpToDate(contacts, signal);
   const add = () => ({
     title: "Add a contact",
     fields: contactFields(),
@@ -184,7 +185,7 @@ export function contactsPage() {
   ];
 }
 
-export function deliveriesPage(id) {
+export function deliveriesPage(id, signal) {
   const here = visit;
   const route = routeOf({ id });
   const replay = (suffix, outcome) => () =>
@@ -194,15 +195,18 @@ export function deliveriesPage(id) {
     filters: {
       status: {
         label: "Show",
-        options: { "": "All", pending: "Waiting", failed: "Given up on", delivered: "Delivered" },
+        options: { "": "All", ...DELIVERY_STATES },
       },
     },
     columns: {
       Queued: (delivery) => moment(delivery.queued_at),
       Event: (delivery) => link(path`/alerts/${delivery.alert_id}`, EVENTS[delivery.type]),
-      State: (delivery) => [badge(delivery.status), h("small", delivery.attempts.at(-1)?.error)],
+      State: (delivery) => [
+        badge(delivery.status, DELIVERY_STATES[delivery.status]),
+        h("small", delivery.attempts.at(-1)?.error),
+      ],
       Tries: (delivery) => delivery.tries,
-      Action: ({ id: own }) =>
+      Actions: ({ id: own }) =>
         acting(
           "Send again",
           replay(`/deliveries/${own}/replay`, () => "It was queued again."),
@@ -211,6 +215,7 @@ export function deliveriesPage(id) {
     },
     nothing: "Nothing has been sent to this contact yet.",
   });
+  keepUpToDate(log, signal);
   const all = acting(
     "Send all that are undelivered",
     replay("/replay", ({ queued }) => `${count(queued, "message")} queued.`),

@@ -3,11 +3,15 @@
 import { get, path, session } from "../../api.js";
 import { h } from "../../dom.js";
 import { ago, dayBounds, duration, moment, number, percent } from "../../format.js";
-import { list } from "../../parts/list.js";
-import { badge, card, empty, heading, link, notice, table } from "../../parts/widgets.js";
+import { list, shortList } from "../../parts/list.js";
+import { periodPicker } from "../../parts/period.js";
+import { plain } from "../../parts/plain.js";
+import { badge, card, heading, link, loaded, notice } from "../../parts/widgets.js";
+import { visit } from "../../visit.js";
 import { endExemptionButton, exemptButton } from "./exemption.js";
 
 const MONITOR = "/v1/ebike-monitor";
+const FAULTS = { clock: "Its clock is wrong. It is still watched.", unusable: "Its waveforms cannot be used." };
 
 const meterLink = (id) => link(path`/meters/${id}`, id);
 const alertsLink = (text, query) => link(`/alerts?${new URLSearchParams(query)}`, text);
@@ -26,17 +30,31 @@ export function unwatchedPage() {
     columns: {
       Meter: (meter) => [meterLink(meter.meter_id), " ", meter.exempt && badge("exempt")],
       "Last heard": (meter) => (meter.heard_at ? [ago(meter.heard_at), h("small", moment(meter.heard_at))] : "Never"),
-      Fault: (meter) => meter.fault ?? "Nothing arrives",
+      Fault: (meter) => plain(meter.fault) || "Nothing arrives",
     },
     nothing: "Every meter that has sent waveforms is being heard.",
   });
-  return [heading("Unwatched meters", "No alert can come from these."), h("section.card", meters)];
+  const faults = list({
+    name: "faults",
+    route: `${MONITOR}/meter-faults`,
+    columns: {
+      Meter: (fault) => meterLink(fault.meter_id),
+      Fault: (fault) => [FAULTS[fault.kind], h("small", plain(fault.detail))],
+      "Last seen": (fault) => [ago(fault.seen_at), h("small", moment(fault.seen_at))],
+    },
+    nothing: "No meter has a wrong clock, or sends waveforms that cannot be used.",
+  });
+  return [
+    heading("Unwatched meters", "No alert can come from a meter that is silent."),
+    card("Silent meters", meters),
+    card("Meters with a fault", faults),
+  ];
 }
 
 function silencedAt() {
   return list({
     filters: { meter: { label: "Meter", type: "search" } },
-    load: async ({ meter }) => ({ items: meter ? (await get(MONITOR + path`/meters/${meter}/silenced`)).loads : [] }),
+    all: async ({ meter }) => (meter ? (await get(MONITOR + path`/meters/${meter}/silenced`)).loads : []),
     columns: {
       Appliance: (load) => [`${number(load.power_step_w)} W`, h("small", load.note)],
       "Judged a false alarm": (load) => moment(load.verdict_at),
@@ -56,7 +74,7 @@ export function exemptionsPage() {
       Reason: (exemption) => [exemption.reason, h("small", `Since ${moment(exemption.created_at)}`)],
       Until: (exemption) => (exemption.until ? moment(exemption.until) : "The customer changes"),
       State: (exemption) => (exemption.active ? badge("active", "In force") : badge("lapsed")),
-      ...(mayChange && { Action: (exemption) => endExemptionButton(exemption.meter_id, exemptions.reload) }),
+      ...(mayChange && { Actions: (exemption) => endExemptionButton(exemption.meter_id, exemptions.reload) }),
     },
     nothing: "No meter is exempt.",
   });
@@ -72,56 +90,53 @@ export function exemptionsPage() {
 }
 
 function reportTables(buildings, period) {
-  const within = (row, view) => ({ view, building: row.building ?? "", ...period });
+  const within = (row, view) => ({
+    view,
+    ...(row.building ? { building: row.building } : { in_building: false }),
+    ...period,
+  });
+  const counted = (name, view) => (row) => (row[name] ? alertsLink(number(row[name]), within(row, view)) : "0");
   const waited = (seconds) => (seconds == null ? "–" : duration(seconds));
-  const repeats = buildings.flatMap((row) =>
-    row.repeat_addresses.map((repeat) => ({ ...repeat, building: row.building })),
-  );
+  const byBuilding = {
+    Building: (row) => row.building ?? "In no building",
+    Confirmed: counted("confirmed", "confirmed"),
+    "False alarms": counted("judged_false", "false"),
+    "To deal with": counted("in_queue", "queue"),
+    "Never acknowledged": counted("unacknowledged", "unacknowledged"),
+    "Usual wait": (row) => waited(row.median_acknowledge_s),
+    "Longest wait": (row) => waited(row.max_acknowledge_s),
+  };
+  const repeats = buildings.flatMap((row) => row.repeat_addresses.map((one) => ({ ...one, building: row.building })));
+  const placeOf = (row) => (row.address ? { address: row.address } : { meter: row.meter_ids[0] });
+  const byAddress = {
+    Address: (row) => row.address ?? `Meter ${row.meter_ids[0]}`,
+    Building: (row) => row.building,
+    Alerts: (row) => alertsLink(number(row.alerts), { view: "confirmed", ...period, ...placeOf(row) }),
+    Latest: (row) => moment(row.latest_onset),
+  };
+  const mostFirst = repeats.toSorted((one, other) => other.alerts - one.alerts);
   return [
-    table(buildings, {
-      Building: (row) => row.building ?? "In no building",
-      Confirmed: (row) => alertsLink(number(row.confirmed), within(row, "all")),
-      "False alarms": (row) => number(row.judged_false),
-      "To deal with": (row) => alertsLink(number(row.in_queue), within(row, "queue")),
-      "Never acknowledged": (row) => alertsLink(number(row.unacknowledged), within(row, "unacknowledged")),
-      "Usual wait": (row) => waited(row.median_acknowledge_s),
-      "Longest wait": (row) => waited(row.max_acknowledge_s),
-    }),
-    h("h2", "Repeat addresses"),
-    repeats.length
-      ? table(repeats, {
-          Address: (row) => row.address ?? `Meter ${row.meter_ids[0]}`,
-          Building: (row) => row.building,
-          Alerts: (row) =>
-            alertsLink(number(row.alerts), {
-              view: "all",
-              ...period,
-              ...(row.address ? { address: row.address } : { meter: row.meter_ids[0] }),
-            }),
-          Latest: (row) => moment(row.latest_onset),
-        })
-      : empty("No address has had two alerts in this period."),
+    card("By building", shortList("buildings", buildings, byBuilding, "No alert was confirmed in this period.")),
+    card(
+      "Repeat addresses",
+      shortList("repeats", mostFirst, byAddress, "No address has had two alerts in this period."),
+    ),
   ];
 }
 
 export function reportPage() {
-  const report = list({
-    filters: {
-      building: { label: "Building", type: "search" },
-      from: { label: "From", type: "date" },
-      to: { label: "To", type: "date" },
-    },
-    load: async ({ building, from, to }) => ({
-      items: (await get(`${MONITOR}/report`, { building, ...dayBounds(from, to) })).buildings,
-      period: { from, to },
-    }),
-    render: (buildings, { period }) => reportTables(buildings, period),
-    nothing: "No alert has been confirmed yet.",
+  const here = visit;
+  const picker = periodPicker(
+    "report",
+    () => (here.set({ "buildings.after": "", "repeats.after": "" }), report.reload()),
+    "All time",
+  );
+  const report = loaded(async () => {
+    const { first, last } = picker.chosen();
+    const { buildings } = await get(`${MONITOR}/report`, dayBounds(first, last));
+    return reportTables(buildings, { from: first, to: last });
   });
-  return [
-    heading("Safety report", "Confirmed alerts, and how long they waited for someone."),
-    h("section.card", report),
-  ];
+  return [heading("Safety report", "Confirmed alerts, and how long they waited for someone."), picker, report];
 }
 
 export function shortlistPage() {

@@ -8,8 +8,7 @@ import { visit } from "../../visit.js";
 import { COLOURS, bars, chart, clockTime } from "../charts.js";
 import { asking } from "../dialogs.js";
 import { dayFields, periodPicker } from "../period.js";
-import { loadedPlainly, rethrowPlainly } from "../plain.js";
-import { card, empty, facts, field, link, notice, select, toggle } from "../widgets.js";
+import { card, empty, facts, field, link, loaded, notice, select, toggle } from "../widgets.js";
 import { readingsOf } from "./readings.js";
 
 const STEPS = { hour: "Hours", day: "Days", month: "Months" };
@@ -30,7 +29,7 @@ export function consumptionCard(subject, zone) {
   const step = () => (Object.hasOwn(STEPS, here.get("use.step")) ? here.get("use.step") : "day");
   const picker = periodPicker("use", () => content.reload());
   let readings;
-  const content = loadedPlainly(async () => {
+  const content = loaded(async () => {
     readings ??= await readingsOf(subject);
     if (!readings.until)
       return empty("No readings yet. ", session.may("records:write") && link("/import", "Import a meter file"));
@@ -121,7 +120,7 @@ const downloadButton = (subject, zone) =>
     async act(data) {
       const query = { format: "csv", step: data.get("step"), ...bounds(Object.fromEntries(data), zone) };
       const name = `readings-${decodeURIComponent(subject.split("/")[1])}.csv`;
-      await download(name, `/v1/${subject}/readings`, { query }).catch(rethrowPlainly);
+      await download(name, `/v1/${subject}/readings`, { query });
       return "The readings were downloaded.";
     },
   }));

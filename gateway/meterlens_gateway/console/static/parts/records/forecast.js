@@ -1,4 +1,4 @@
-// The forecast of a customer, a meter or a group.
+// The forecast of a customer or a meter.
 
 import { get } from "../../api.js";
 import { DAY_MS, bounds, dayIn, dayText, lastDayBefore } from "../../clock.js";
@@ -7,21 +7,21 @@ import { count, kwh } from "../../format.js";
 import { visit } from "../../visit.js";
 import { COLOURS, band, brokenLine, chart, clockTime, line } from "../charts.js";
 import { periodPicker } from "../period.js";
-import { loadedPlainly, plain } from "../plain.js";
-import { card, notice, toggle } from "../widgets.js";
+import { plain } from "../plain.js";
+import { card, loaded, notice, toggle } from "../widgets.js";
 import { readingsOf } from "./readings.js";
 
 const STEPS = { hour: "Hours", day: "Days", month: "Months" };
 const PAST_DAYS = { hour: 3, day: 30, month: 365 };
 
-/** `subject` is `customers/ID`, `meters/ID` or a group's path, already encoded. */
+/** `subject` is `customers/ID` or `meters/ID`, already encoded. */
 export function forecastCard(subject) {
   const here = visit;
   const route = `/v1/load-forecast/${subject}`;
   const step = () => (Object.hasOwn(STEPS, here.get("forecast.step")) ? here.get("forecast.step") : "day");
   const picker = periodPicker("forecast", () => content.reload());
   let zone;
-  const content = loadedPlainly(async () => {
+  const content = loaded(async () => {
     const { first, last } = picker.chosen();
     if (first || last) zone ??= (await get(route)).timezone;
     const forecast = await get(route, { step: step(), ...bounds({ first, last }, zone) });
@@ -40,14 +40,14 @@ export function forecastCard(subject) {
 
 /** The readings before a forecast, where they are of the same meters. */
 async function pastOf(subject, { step, total, skipped_meters: skipped }) {
-  if (!/^(customers|meters)\//.test(subject) || skipped.length) return [];
+  if (skipped.length) return [];
   const from = new Date(Date.parse(total.start) - PAST_DAYS[step] * DAY_MS).toISOString();
   return (await readingsOf(subject)).periods({ step, from, to: total.start });
 }
 
 function headline({ total, level, stale, data_until, timezone }, isChosen) {
   const days = count(Math.round((Date.parse(total.end) - Date.parse(total.start)) / DAY_MS), "day");
-  const period = stale || isChosen ? `${days} from ${dayIn(total.start, timezone)}` : `next ${days}`;
+  const period = stale || isChosen ? `${days} from ${dayText(dayIn(total.start, timezone))}` : `next ${days}`;
   return [
     stale && notice("warning", `This rests on readings that end on ${dayText(lastDayBefore(data_until, timezone))}.`),
     h(

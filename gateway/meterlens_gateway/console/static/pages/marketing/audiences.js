@@ -1,0 +1,77 @@
+// Finding customers by a trait or by their equipment, and the segments that they fall into.
+
+import { everyItem, path, session } from "../../api.js";
+import { h } from "../../dom.js";
+import { EQUIPMENT, count, number, percent, words } from "../../format.js";
+import { shortList } from "../../parts/list.js";
+import { tabs } from "../../parts/tabs.js";
+import { card, heading, link, loaded } from "../../parts/widgets.js";
+import { visit } from "../../visit.js";
+import { audienceCard } from "./audience.js";
+import { traitNames } from "./conditions.js";
+
+const REASONS_SHOWN = 3;
+
+function subjects() {
+  const traits = {
+    "Households likeliest to have": (trait) =>
+      trait.status === "predictable"
+        ? link(path`/audiences/${trait.name}`, words(trait.name))
+        : [words(trait.name), h("small", "It cannot be told from readings.")],
+    "Of those surveyed": (trait) => percent(trait.base_rate),
+  };
+  const equipment = {
+    "Households likeliest to have": ([name, label]) => link(`/audiences/${name}?by=equipment`, label),
+  };
+  return h(
+    "div.columns",
+    session.may("traits:read") &&
+      card(
+        "By trait",
+        shortList("traits", () => everyItem("/v1/traits/catalogue"), traits),
+      ),
+    session.may("appliances:read") &&
+      card("By equipment", shortList("equipment", Object.entries(EQUIPMENT), equipment)),
+  );
+}
+
+function segments() {
+  const feature = ({ text, share, overall_share: overall }) =>
+    h("div", words(text), " ", h("span.muted", `${percent(share)}, against ${percent(overall)} of all`));
+  const favourite = ({ offer_id: id, name, score, overall_score: overall }) =>
+    h(
+      "div",
+      link(path`/offers/${id}`, name),
+      " ",
+      h("span.muted", `${number(score, 1)}, against ${number(overall, 1)}`),
+    );
+  const columns = {
+    Size: (segment) => [percent(segment.share), h("small", count(segment.customers, "customer"))],
+    "What sets them apart": (segment) => segment.features.slice(0, REASONS_SHOWN).map(feature),
+    "Offers that they rate highly": (segment) => segment.favourites.slice(0, REASONS_SHOWN).map(favourite),
+  };
+  return h(
+    "section.card",
+    h("p.muted", "Groups of like customers, as they were when the model for offers was trained."),
+    shortList("segments", () => everyItem("/v1/recommender/segments"), columns, "The live model has no segments."),
+  );
+}
+
+export const audiencesPage = () => [
+  heading("Audiences", ["To rank customers for an offer, open it under ", link("/offers", "Offers"), "."]),
+  tabs({
+    subjects: { label: "Traits and equipment", show: subjects },
+    segments: { label: "Segments", show: segments },
+  }),
+];
+
+export function audiencePage(name) {
+  const here = visit;
+  const isEquipment = here.get("by") === "equipment";
+  const route = isEquipment ? path`/v1/nilm/equipment/${name}/audience` : path`/v1/traits/catalogue/${name}/audience`;
+  const score = { Likelihood: (member) => percent(member.score) };
+  return [
+    heading((isEquipment && EQUIPMENT[name]) || words(name), link("/audiences", "All audiences")),
+    loaded(async () => audienceCard({ route, traits: await traitNames(), here, score, success: "had it" })),
+  ];
+}
