@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -34,8 +35,9 @@ class Slots:
         return _sum_between(readings, self.edges)
 
 
+@lru_cache(maxsize=8)  # a bill has five periods, and they are much the same for every customer
 def slots_of(start_s: int, end_s: int, timezone: str) -> Slots:
-    """Cut [start, end) at each quarter-hour."""
+    """Cut [start, end) at each quarter-hour. Callers share the result, so none may write into it."""
     ticks = np.arange(start_s // QUARTER_HOUR_S + 1, (end_s - 1) // QUARTER_HOUR_S + 1) * QUARTER_HOUR_S
     edges = np.r_[start_s, ticks, end_s]
     day, second = np.divmod(edges[:-1] + utc_offsets(edges[:-1], timezone), DAY_S)
