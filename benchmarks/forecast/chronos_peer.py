@@ -1,6 +1,7 @@
 """Chronos-2, in the peers' environment: `python chronos_peer.py CASES.json RESULTS.json`.
 
 A case has hourly `kw` (null where missing), and `covariates` by name, which run on over the 24 hours to forecast.
+The weights are run as bfloat16, which is several times faster on a processor that has it.
 """
 
 import json
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 from chronos import Chronos2Pipeline
 
 MODEL = "amazon/chronos-2"
@@ -27,6 +29,6 @@ def forecast(pipeline: Chronos2Pipeline, case: dict) -> list:
 
 
 if __name__ == "__main__":
-    chronos = Chronos2Pipeline.from_pretrained(MODEL, device_map="cpu")
+    chronos = Chronos2Pipeline.from_pretrained(MODEL, device_map="cpu", dtype=torch.bfloat16)
     cases = json.loads(Path(sys.argv[1]).read_text())
     Path(sys.argv[2]).write_text(json.dumps([forecast(chronos, case) for case in cases]))

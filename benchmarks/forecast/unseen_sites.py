@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.forecast.cases import OFFICE_DAYS, OFFICE_HOUR_DAYS, cases_after, scores
 from benchmarks.forecast.data import read_set
-from benchmarks.forecast.train_shipped import train, training_sites
+from benchmarks.forecast.training.buildings import train, training_sites
 from benchmarks.tables import print_table
 from meterlens_forecast.ml.model import shipped_model
 

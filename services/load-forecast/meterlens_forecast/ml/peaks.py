@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from meterlens_forecast.ml.default.homes import is_like_homes
+from meterlens_forecast.ml.default.network import predict_kw
 from meterlens_forecast.ml.default.pooled import PooledModel, days_guided_by_hours, forecast_pooled
 from meterlens_forecast.ml.default.regression import decay_weights
 from meterlens_forecast.ml.default.solar import estimate_solar_effect
 from meterlens_forecast.ml.features.cleaning import Notes, clean_load
 from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.load import Load
+from meterlens_forecast.ml.peak_experts import MAX_LEAD_DAYS, MIN_NETWORK_DAYS, peak_inputs
 from meterlens_forecast.ml.quantiles import MEDIAN, NORMAL_SCORES, PowerQuantiles, normal_cdf, normal_score
 from meterlens_forecast.ml.seasons import allow_for_unseen_seasons
 from meterlens_shared.errors import NotEnoughData
@@ -29,6 +32,8 @@ OTHER_TYPE_WEIGHT = 0.5  # of a day off for a working day, and the reverse
 SPREAD_HALF_LIFE_DAYS = 28
 CHANGE_TO_SD = 1.15 / np.sqrt(2)  # from the change between two days to the error of one, with the level's own
 NETWORK_WIDENING = 1.1
+HOMES_WEIGHT = 0.5  # of the network for the peaks of homes, against those two
+HOMES_FADE_DAYS = (7, MAX_LEAD_DAYS)
 TIME_HALF_LIFE_DAYS = 14
 
 DAY_CORRELATION = 0.3  # assumed between the errors of two days' peaks
@@ -73,6 +78,10 @@ def forecast_peaks(history: LoadHistory, quarter_kw: np.ndarray, model: PooledMo
     exports = np.nanmin(quarter_kw[known[-EXPORT_DAYS:]]) < 0
     if not exports and (highest_kw[known[-RECENT_DAYS:]] > 0).all() and cleaned.dead_kw is None:
         demand_kw = _blend_with_energy(model, history, highest_kw, days, demand_kw)
+        if model.peaks and len(known) >= MIN_NETWORK_DAYS and is_like_homes(history):
+            share = np.interp(days - known[-1], HOMES_FADE_DAYS, (HOMES_WEIGHT, 0))[:, None]
+            log_kw = predict_kw(model.peaks, peak_inputs(history, quarter_kw, known, days))
+            demand_kw = demand_kw + share * (np.exp(log_kw) - demand_kw)
     demand = Peaks(np.maximum(demand_kw, 0), _likely_quarter(history, quarter_kw, known, days))
     export = None
     if exports:

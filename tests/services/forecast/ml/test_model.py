@@ -7,6 +7,7 @@ import orjson
 import pytest
 
 from meterlens_forecast.ml import model
+from meterlens_forecast.ml.default import pooled
 from meterlens_forecast.ml.default.layout import DAILY_LAYOUT, HOURLY_LAYOUT
 from meterlens_forecast.ml.default.pooled import forecast_pooled
 from meterlens_forecast.ml.model import INPUT_NAMES, SHIPPED, open_model, save_model, shipped_model
@@ -56,7 +57,8 @@ FROM_18_DAYS = {0: [521.428, 611.627, 727.452], 1: [296.66, 389.908, 525.699], 6
         pytest.param({"start": "2023-10-20", "weather": "none"}, FROM_18_DAYS, id="short and without weather"),
     ],
 )
-def test_the_shipped_model_s_forecasts_are_unchanged(platform, client, query, expected):
+def test_the_networks_of_release_0_1_forecast_as_they_did(platform, client, monkeypatch, query, expected):
+    monkeypatch.setattr(pooled, "revise_first_hours", lambda *_: None)  # it had no day-ahead network
     add_meter(platform, "m", OFFICE.readings(), site_id="site")
     add_weather(platform, OFFICE.start, "2024-12-22")
     rows = ask(client, **query)["items"]
@@ -81,6 +83,10 @@ def with_settings(**changes):
     return files | {"pooled.json": orjson.dumps(orjson.loads(files["pooled.json"]) | changes)}
 
 
+def with_day_ahead(**changes):
+    return save_model(replace(MODEL, day_ahead=MODEL.day_ahead | changes))
+
+
 def test_a_saved_model_names_its_inputs_and_opens_again():
     files = save_model(MODEL)
     inputs = orjson.loads(files["pooled.json"])["inputs"]
@@ -91,6 +97,7 @@ def test_a_saved_model_names_its_inputs_and_opens_again():
 
 def test_a_file_without_names_opens_only_while_the_inputs_are_those_of_release_0_1(monkeypatch):
     files = unpack_model(SHIPPED.read_bytes()).files
+    files = {name: files[name] for name in ("daily.npz", "hourly.npz")}
     files["pooled.json"] = b'{"format":1,"day_correlation":0.25}'
     assert open_model("pooled", files).day_correlation == 0.25
     monkeypatch.setattr(model, "INPUT_NAMES", SWAPPED)
@@ -106,6 +113,10 @@ def test_a_file_without_names_opens_only_while_the_inputs_are_those_of_release_0
         pytest.param(with_settings(day_correlation=2), "impossible", id="correlation"),
         pytest.param(save_model(replace(MODEL, daily=MODEL.hourly)), "impossible", id="wrong shapes"),
         pytest.param(save_model(replace(MODEL, daily=[])), "impossible", id="no networks"),
+        pytest.param(with_settings(peak_inputs={}), "other inputs", id="other inputs for peaks"),
+        pytest.param(save_model(replace(MODEL, peaks=MODEL.daily)), "impossible", id="wrong shapes for peaks"),
+        pytest.param(with_day_ahead(lead=np.zeros((24, 3))), "impossible", id="wrong shapes for the day ahead"),
+        pytest.param(with_day_ahead(offset_bias=np.array([np.nan])), "impossible", id="not a number"),
     ],
 )
 def test_a_model_that_does_not_fit_the_code_is_refused(files, cause):

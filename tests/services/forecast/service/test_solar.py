@@ -49,3 +49,11 @@ def test_without_irradiance_the_forecast_follows_the_sun_into_autumn(platform, c
     july = net.kwh[between(net, "2024-07-08", "2024-07-22")].sum()
     forecast = ask(client, start="2024-10-07", to="2024-10-21", as_of="2024-07-22")["total"]["expected_kwh"]
     assert abs(forecast - october) < 0.7 * abs(july - october)
+
+
+@pytest.mark.parametrize("as_of", ["2024-05-14", "2024-05-22", "2024-06-01"])
+def test_under_passing_cloud_the_expected_energy_agrees_with_the_median(platform, client, as_of):
+    add_solar_office(platform, Office())
+    reply = ask(client, start=as_of, to="2024-06-20")
+    gap_kwh = column(reply, "expected_kwh") - column(reply)
+    assert (np.abs(gap_kwh) < 0.05 * widths(reply)).all()

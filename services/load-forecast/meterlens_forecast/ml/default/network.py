@@ -14,11 +14,11 @@ from meterlens_forecast.ml.default.layout import Layout
 from meterlens_forecast.ml.quantiles import MEDIAN, QUANTILES
 
 # Quantile i lies these gaps away from the median. Gaps are positive, so quantiles never cross.
-_GAPS = np.array(
+GAPS = np.array(
     [[(MEDIAN <= gap < i) - (i <= gap < MEDIAN) for i in range(len(QUANTILES))] for gap in range(len(QUANTILES) - 1)],
     np.float32,
 )
-_LOSS_WEIGHT = np.array([1, 1, 1, 0.5, 3, 0.5, 1, 1, 1], np.float32)  # of each quantile
+LOSS_WEIGHT = np.array([1, 1, 1, 0.5, 3, 0.5, 1, 1, 1], np.float32)  # of each quantile
 # The outputs are scaled by these, so that an untrained network starts near a sound answer.
 _EXPERT_GAIN = 0.25
 _GAP_GAIN = 0.7
@@ -51,7 +51,7 @@ def predict_kw(ensemble: list[Layers], inputs: NetworkInputs) -> np.ndarray:
     clipped = _clipped(inputs.base_forecasts, inputs.context)
     outputs = np.array([_activations(layers, clipped)[-1].T for layers in ensemble])
     median, gaps = _median_and_gaps(outputs, inputs.base_forecasts)
-    quantiles = (median.sum(axis=0)[:, None] + gaps.sum(axis=0).T @ _GAPS) / len(ensemble)
+    quantiles = (median.sum(axis=0)[:, None] + gaps.sum(axis=0).T @ GAPS) / len(ensemble)
     return inputs.centre_kw[:, None] + inputs.scale_kw[:, None] * quantiles
 
 
@@ -69,19 +69,12 @@ def initial_layers(layout: Layout, hidden: tuple[int, ...], rng: np.random.Gener
     return layers
 
 
-def pinball_loss(layers: Layers, examples: Examples) -> float:
-    """Compute the weighted quantile loss, which training minimises."""
-    residual = examples.target[:, None] - _forward(layers, examples.base_forecasts, examples.context).quantiles
-    losses = np.maximum(QUANTILES * residual, (QUANTILES - 1) * residual)
-    return float(np.mean(examples.weight * (losses @ _LOSS_WEIGHT)))
-
-
 def gradients(layers: Layers, batch: Examples) -> Layers:
-    """Compute the gradient of `pinball_loss` for each weight and bias, by backpropagation."""
+    """Compute the gradient of the mean weighted pinball loss for each weight and bias, by backpropagation."""
     quantiles, gaps, activations = _forward(layers, batch.base_forecasts, batch.context)
-    slope = ((quantiles > batch.target[:, None]) - QUANTILES) * _LOSS_WEIGHT * batch.weight[:, None] / len(quantiles)
+    slope = ((quantiles > batch.target[:, None]) - QUANTILES) * LOSS_WEIGHT * batch.weight[:, None] / len(quantiles)
     to_median = slope.sum(axis=1, keepdims=True)
-    to_gaps = slope @ _GAPS.T * _GAP_GAIN * -np.expm1(-gaps / _GAP_GAIN)
+    to_gaps = slope @ GAPS.T * _GAP_GAIN * -np.expm1(-gaps / _GAP_GAIN)
     upstream = np.hstack([_EXPERT_GAIN * to_median * batch.base_forecasts, to_median, to_gaps])
     found: Layers = []
     for depth in reversed(range(len(activations))):
@@ -94,7 +87,7 @@ def gradients(layers: Layers, batch: Examples) -> Layers:
 def _forward(layers: Layers, base_forecasts: np.ndarray, context: np.ndarray) -> _ForwardPass:
     *activations, outputs = _activations(layers, _clipped(base_forecasts, context))
     median, gaps = _median_and_gaps(outputs.T, base_forecasts)
-    return _ForwardPass(median[:, None] + gaps.T @ _GAPS, gaps.T, activations)
+    return _ForwardPass(median[:, None] + gaps.T @ GAPS, gaps.T, activations)
 
 
 def _clipped(base_forecasts: np.ndarray, context: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from meterlens_forecast.ml.day_ahead.network import Weights
+from meterlens_forecast.ml.day_ahead.revision import revise_first_hours
 from meterlens_forecast.ml.default.cohorts import by_cohort
 from meterlens_forecast.ml.default.daily_experts import daily_inputs, fit_daily
 from meterlens_forecast.ml.default.experts import NetworkInputs
 from meterlens_forecast.ml.default.homes import is_like_homes
 from meterlens_forecast.ml.default.hourly_experts import hourly_inputs
-from meterlens_forecast.ml.default.mean import forecast_mean, linear_forecast
+from meterlens_forecast.ml.default.mean import forecast_mean, linear_forecast, reconcile_with_mean
 from meterlens_forecast.ml.default.network import Layers, predict_kw
 from meterlens_forecast.ml.default.regression import DailyRegression
 from meterlens_forecast.ml.default.solar import estimate_solar_effect
@@ -33,6 +35,8 @@ class PooledModel:
     day_correlation: float  # between the errors of two days in one total
     homes: "PooledModel | None" = None  # for homes and their sums. Release 0.1's models have none.
     near_daily: list[Layers] | None = None  # set by `suited_to`: it takes the place of `daily` for the first days
+    day_ahead: Weights | None = None  # revises the first 24 hours. Release 0.1's models have none.
+    peaks: list[Layers] | None = None  # for the peaks of homes and their sums. Likewise.
 
     def suited_to(self, history: LoadHistory) -> "PooledModel":
         """Choose the networks for a load.
@@ -92,6 +96,7 @@ class _Meter:
     def __init__(self, model: PooledModel, request: PowerRequest) -> None:
         history, self.days, self.hour_days = request
         self.solar = estimate_solar_effect(history)
+        self.has_panels = self.solar is not None or history.load.exports
         # Panels give any load an evening peak, so its shape does not show that it is made of homes.
         self.model = model if self.solar else model.suited_to(history)
         if self.solar:
@@ -102,7 +107,7 @@ class _Meter:
         history = self.yearly.remainder
         place = history.calendar, history.weather, history.uses_temperature
         period = history.load.known_days[-1], self.days.tobytes(), self.hour_days.tobytes()
-        return place, period, history.exports, id(self.model.hourly)
+        return place, period, history.exports, self.has_panels, id(self.model.hourly)
 
     def with_sun(self, power: PowerQuantiles) -> PowerQuantiles:
         if self.solar is None:
@@ -154,6 +159,8 @@ def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:
         hourly = np.array(
             [predict_kw(model.hourly, own).reshape(len(rows), 24, -1) for own in experts.hourly(hour_days)]
         )
+        if model.day_ahead:
+            revise_first_hours(model.day_ahead, histories, hour_days, hourly)
         hourly += np.array([meter.yearly.hourly_kw[hour_days, :, None] for meter in meters])
         if sd_kw[:, rows].any():
             hourly = add_normal_error(hourly, sd_kw[:, rows, None])
@@ -161,7 +168,11 @@ def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:
         daily[:, rows] += (pull[rows] * difference)[..., None]
 
     daily = add_normal_error(daily, sd_kw)
-    mean_kw = forecast_mean(linear_forecast(experts.regression, days), daily - yearly_kw[..., None]) + yearly_kw
+    has_panels = meters[0].has_panels
+    linear_kw = linear_forecast(experts.regression, days, has_panels) + yearly_kw
+    mean_kw = forecast_mean(linear_kw, daily)
+    if has_panels:
+        daily, mean_kw = reconcile_with_mean(daily, mean_kw, days - histories[0].load.known_days[-1] - 1)
     calendar_kw = experts.fits.long.calendar_kw[:, days] + yearly_kw
     return [
         meter.with_sun(PowerQuantiles(days, hour_days, *own))

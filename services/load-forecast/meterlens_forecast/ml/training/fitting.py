@@ -46,13 +46,15 @@ DEFAULT_CORRELATION = 0.5
 
 
 def fine_tune(start: PooledModel, histories: Sequence[LoadHistory], seed: int, progress: Progress) -> PooledModel:
-    """Train the general networks onward on all these histories, and those for homes on the homes among them."""
+    """Train the general networks onward on all these histories, and those for homes on the homes among them.
+
+    The networks for the day ahead and for peaks stay as they are.
+    """
     homes = [history for history in histories if start.homes and is_like_homes(history)]
     share = len(homes) / (len(homes) + len(histories))
     for_homes = fit_pooled(homes, seed, start.homes, lambda done: progress(share * done)) if homes else start.homes
-    return replace(
-        fit_pooled(histories, seed, start, lambda done: progress(share + (1 - share) * done)), homes=for_homes
-    )
+    general = fit_pooled(histories, seed, start, lambda done: progress(share + (1 - share) * done))
+    return replace(general, homes=for_homes, day_ahead=start.day_ahead, peaks=start.peaks)
 
 
 def fit_pooled(

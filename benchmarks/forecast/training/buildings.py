@@ -1,6 +1,6 @@
 """Trains the shipped networks for buildings on the Building Data Genome's meters that are not marked `scored`.
 
-python -m benchmarks.forecast.train_shipped DATA_FOLDER, and then `train_homes`
+python -m benchmarks.forecast.training.buildings DATA_FOLDER, and then `homes`, `day_ahead` and `peaks`
 """
 
 import argparse
@@ -18,7 +18,7 @@ from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.load import Load
 from meterlens_forecast.ml.model import METHOD, SHIPPED, save_model
 from meterlens_forecast.ml.training.fitting import fit_pooled
-from meterlens_shared.registry.archive import pack_model
+from meterlens_shared.registry.archive import pack_model, unpack_model
 
 SEED = 0
 TOTALS_PER_SITE = 8
@@ -77,6 +77,13 @@ def training_sites(data: Path) -> dict[str, list[LoadHistory]]:
     return dict(sorted(sites.items(), key=lambda site: (-len(site[1]), site[0])))
 
 
+def update_shipped(model: PooledModel, summary: dict) -> None:
+    """Write the shipped file, and add to its summary."""
+    summary = unpack_model(SHIPPED.read_bytes()).manifest.summary | summary
+    SHIPPED.write_bytes(pack_model("load-forecast", METHOD, save_model(model), {}, summary))
+    print(f"Wrote {SHIPPED.name}: {summary}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -87,8 +94,7 @@ def main() -> None:
         "sites": len(sites),
         "seed": SEED,
     }
-    SHIPPED.write_bytes(pack_model("load-forecast", METHOD, save_model(train(sites)), {}, summary))
-    print(f"Wrote {SHIPPED.name}: {summary}")
+    update_shipped(train(sites), summary)
 
 
 if __name__ == "__main__":
