@@ -43,6 +43,11 @@ class Frame:
         return grid.reshape(-1, 24)
 
     @cached_property
+    def first_hours(self) -> np.ndarray:
+        """The index of each day's first hour."""
+        return self.hour_day.searchsorted(np.arange(self.days))
+
+    @cached_property
     def _hours(self) -> dict[Step, np.ndarray]:
         return {step: np.diff(edges) / HOUR_S for step, edges in self.edges.items()}
 

@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from meterlens_shared.clock import BEGINNING_S
 from meterlens_shared.consumption.frame import Frame
-from meterlens_shared.series.arrays import Intervals
-from meterlens_shared.series.local_time import Binned, day_grid, resample
+from meterlens_shared.series.arrays import HOUR_S, Intervals
+from meterlens_shared.series.local_time import Step, day_grid, resample
 from meterlens_shared.series.stretches import DAILY_S, HOURLY_S
 
 # The least that must be read for the rest to be estimated: of an hour, of a day, and of a total's supplies.
@@ -68,9 +69,12 @@ class LocalSeries:
     @cached_property
     def end_s(self) -> int | None:
         """The end of the last hour or day that is known."""
-        hour_ends = self.frame.edges["hour"][1:][np.isfinite(self.hours.kw)]
-        day_ends = self.frame.edges["day"][1:][np.isfinite(self.days.kw)]
-        return max([*hour_ends[-1:].tolist(), *day_ends[-1:].tolist()], default=None)
+        end_s = max(self._end_of("hour", self.hours), self._end_of("day", self.days))
+        return None if end_s == BEGINNING_S else end_s
+
+    def _end_of(self, step: Step, steps: Steps) -> int:
+        last = np.isfinite(steps.kw).tobytes().rfind(1)
+        return int(self.frame.edges[step][last + 1]) if last >= 0 else BEGINNING_S
 
 
 def local_series(readings: Intervals, frame: Frame) -> LocalSeries:
@@ -78,20 +82,18 @@ def local_series(readings: Intervals, frame: Frame) -> LocalSeries:
 
     Readings longer than an hour give days alone, and those longer than a day give nothing.
     """
-    by_hour = resample(readings.no_longer_than(HOURLY_S), frame.edges["hour"])
-    by_day = resample(readings.no_longer_than(DAILY_S), frame.edges["day"])
-    hour_kw = _mean_kw(by_hour, frame.hours_in("hour"), MIN_HOUR_COVERAGE)
-    day_kw = _mean_kw(by_day, frame.hours_in("day"), MIN_DAY_COVERAGE)
-    if (has_gap := (by_day.coverage < 1) & np.isfinite(day_kw)).any():
-        filled_kw = np.maximum(_by_usual_hours(hour_kw, has_gap, frame), np.minimum(day_kw, 0))
+    short = readings.no_longer_than(HOURLY_S)
+    hours = _at_own_rate(*_sums(short, frame, "hour"), frame.hours_in("hour"), MIN_HOUR_COVERAGE)
+    is_all_short = len(short) == len(readings)
+    by_day = _day_sums(hours, frame) if is_all_short else _sums(readings.no_longer_than(DAILY_S), frame, "day")
+    days = _at_own_rate(*by_day, frame.hours_in("day"), MIN_DAY_COVERAGE)
+    day_kw = days.kw
+    if (has_gap := (days.coverage < 1) & np.isfinite(day_kw)).any():
+        filled_kw = np.maximum(_by_usual_hours(hours.kw, has_gap, frame), np.minimum(day_kw, 0))
         day_kw = np.where(np.isfinite(filled_kw), filled_kw, day_kw)
     if len(readings) and 0 <= (last := frame.index("day", readings.end[-1])) < frame.days:
         day_kw[last] = np.nan  # still under way
-    return LocalSeries(
-        frame,
-        Steps.filled_to(hour_kw, _read_kwh(by_hour), by_hour.coverage, frame.hours_in("hour")),
-        Steps.filled_to(day_kw, _read_kwh(by_day), by_day.coverage, frame.hours_in("day")),
-    )
+    return LocalSeries(frame, hours, Steps.filled_to(day_kw, days.read_kwh, days.coverage, days.hours))
 
 
 def net_series(imported: Intervals, exported: Intervals, frame: Frame) -> LocalSeries:
@@ -176,18 +178,30 @@ def _by_usual_hours(hour_kw: np.ndarray, is_wanted: np.ndarray, frame: Frame) ->
 
     A gap at night and a gap at noon are not worth the same: each takes its clock hour's usual level.
     """
-    hours = np.flatnonzero(is_wanted[frame.hour_day])
+    hours = is_wanted.take(frame.hour_day).nonzero()[0]
     day = frame.hour_day[hours]
     usual_kw = _means(hour_kw, frame.hour_clock, 24)[frame.hour_clock[hours]]
     return _means(hour_kw[hours] - usual_kw, day, frame.days) + _means(usual_kw, day, frame.days)
 
 
-def _read_kwh(binned: Binned) -> np.ndarray:
-    return np.where(binned.coverage > 0, binned.kwh, 0)
+def _sums(readings: Intervals, frame: Frame, step: Step) -> tuple[np.ndarray, np.ndarray]:
+    """Give each step's kWh that were read, and its coverage."""
+    binned = resample(readings, frame.edges[step])
+    return np.where(binned.coverage > 0, binned.kwh, 0), binned.coverage
 
 
-def _mean_kw(binned: Binned, hours: np.ndarray, min_coverage: float) -> np.ndarray:
-    return binned.kwh / np.where(binned.coverage >= min_coverage, binned.coverage * hours, np.nan)
+def _day_sums(hours: Steps, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    """Give the days' `_sums` from their hours, in a fraction of the time."""
+    read_s = np.rint(np.add.reduceat(hours.coverage * hours.hours, frame.first_hours) * HOUR_S)
+    return np.add.reduceat(hours.read_kwh, frame.first_hours), read_s / np.diff(frame.edges["day"])
+
+
+def _at_own_rate(read_kwh: np.ndarray, coverage: np.ndarray, hours: np.ndarray, min_coverage: float) -> Steps:
+    """Make steps whose gaps are filled at the rate of the part that was read, where that part is large enough."""
+    estimated_kwh = np.where(coverage == 1, 0, np.nan)
+    partial = ((coverage >= min_coverage) & (coverage < 1)).nonzero()
+    estimated_kwh[partial] = read_kwh[partial] * (1 / coverage[partial] - 1)
+    return Steps(read_kwh, estimated_kwh, coverage, hours)
 
 
 def _means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
