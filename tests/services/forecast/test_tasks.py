@@ -1,19 +1,28 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, select
 
 from meterlens_forecast.tasks.fleet import FLEET
+from meterlens_gateway.app import create_app as create_gateway
 from meterlens_shared.errors import NotEnoughData
 from meterlens_shared.store.records.customers import upsert_customers
+from meterlens_shared.store.tables.operations import fleet_results
 from tests.services.forecast.buildings import (
     URL,
+    ZONE,
     Office,
     add_meter,
     add_weather,
     ask,
+    at,
     column,
+    run_fleet,
+    without,
 )
 from tests.support.fleet import fleet_rows, fleet_versions
-from tests.support.in_process import run_job
+from tests.support.in_process import admin_client, run_job
 
 
 def test_training_leaves_out_the_opted_out_and_its_model_is_served(platform, client):
@@ -51,6 +60,57 @@ def test_a_fleet_run_gives_each_customer_their_own_forecast_or_error(platform, c
     assert {name for name, rows in found.items() if isinstance(rows, NotEnoughData)} == {"few", "nobody"}
     for customer_id in ("a", "two", "tokyo"):
         assert [row["kwh"] for row in found[customer_id]] == column(ask(client, f"/customers/{customer_id}")).tolist()
+
+
+def assert_as_alone(client, customer_id, rows):
+    alone = ask(client, f"/customers/{customer_id}")
+    for name in ("expected_kwh", "lower_kwh", "kwh", "upper_kwh"):
+        assert [row[name] for row in rows] == pytest.approx(column(alone, name), rel=1e-5), (customer_id, name)
+
+
+@pytest.mark.parametrize("zone", [ZONE, "Asia/Shanghai"], ids=["year end", "long holidays"])
+def test_neighbours_that_are_forecast_together_get_what_each_would_alone(platform, client, zone):
+    add_weather(platform, "2023-01-02", "2024-06-10")
+    offices = [Office("2023-01-02", zone=zone, heating=seed / 4, seed=seed).readings() for seed in range(5)]
+    neighbours = {
+        "plain": offices[0],
+        "growing": replace(offices[1], kwh=offices[1].kwh * np.linspace(1, 2, len(offices[1]))),
+        "days missing": without(offices[2], "2024-05-14", "2024-05-17"),
+        "hours missing": without(offices[3], "2024-05-28T09:00", "2024-05-28T12:00"),
+        "young": without(offices[4], "2023-01-01", "2024-03-04"),
+    }
+    for name, readings in neighbours.items():
+        add_meter(platform, name, readings, customer_id=name, site_id="site", timezone=zone)
+    for name, rows in fleet_rows(FLEET, platform, neighbours).items():
+        assert_as_alone(client, name, rows)
+
+
+def test_a_run_follows_a_correction_its_undoing_and_a_handover(platform, client):
+    for number, name in enumerate("ab"):
+        add_meter(platform, name, Office("2024-03-04", seed=number).readings(), customer_id=name)
+
+    def run(computed):
+        assert run_fleet(platform)["ok"] == computed
+        with platform.records.read() as connection:
+            stored = select(fleet_results.c.customer_id, fleet_results.c.rows).filter_by(status="ok")
+            found = dict(connection.execute(stored).all())
+        for name, rows in found.items():
+            assert_as_alone(client, name, rows)
+        return {name: [row["kwh"] for row in rows] for name, rows in found.items()}
+
+    first = run(computed=2)
+    old_day = "meter_id,timestamp,kwh\n" + "".join(f"a,2024-05-14T{hour:02}:00Z,{hour % 5 + 9}\n" for hour in range(24))
+    with admin_client(create_gateway(platform)) as gateway:
+        job = run_job(platform, gateway.post("/v1/imports?kind=readings", content=old_day))
+        assert job.status == "succeeded", job.error
+        assert run(computed=1)["a"] != pytest.approx(first["a"], rel=1e-5)
+        run_job(platform, gateway.post(f"/v1/imports/{job.id}/undo"))
+    assert run(computed=1)["a"] == pytest.approx(first["a"], rel=1e-5)
+
+    add_meter(platform, "a", customer_id="next", customer_since=at("2024-05-06"))
+    last = run(computed=1)
+    assert last.keys() == {"b", "next"}
+    assert last["next"] != pytest.approx(first["a"], rel=1e-5)
 
 
 def test_a_fleet_run_s_queries_do_not_grow_with_its_customers(platform):

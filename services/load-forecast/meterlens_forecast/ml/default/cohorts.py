@@ -7,7 +7,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_COHORT = 16  # the arrays of a larger one outgrow the processor's cache
+MAX_COHORT = 32  # the arrays of a larger one outgrow the processor's cache
 
 
 def by_cohort(

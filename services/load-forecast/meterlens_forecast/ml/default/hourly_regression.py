@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from meterlens_forecast.ml.default.cohorts import by_cohort
 from meterlens_forecast.ml.default.regression import (
     MAIN_DEGREE_TERMS,
     TEMPERATURE_PENALTY,
@@ -30,13 +31,21 @@ def fit_each_hour(
     terms = _shared_terms(daily_terms(history), history.uses_temperature, tuple(past.tolist()), tuple(days.tolist()))
     is_read = np.isfinite(kw)
     centre = kw.mean(axis=(1, 2), where=is_read, keepdims=True)
-    # From here on: hours × (half-lives and meters) × days.
-    y = np.tile(np.where(is_read, kw - centre, 0).transpose(2, 0, 1), (len(half_lives), 1))
+    # From here on: hours × half-lives × meters × days.
+    y = np.where(is_read, kw - centre, 0).transpose(2, 0, 1)[:, None].copy()
     decay = decay_weights(np.arange(len(past))[::-1], np.array(half_lives)[:, None, None])
-    weight = ((is_read.transpose(2, 0, 1).copy() + 1e-6)[:, None] * decay).reshape(y.shape)
-    residual = y - terms.solve(y, weight) @ terms.by_term[..., : len(past)]
-    fitted = terms.solve(y, huber_weights(residual, weight, weight)) @ terms.by_term
-    return np.add(centre, fitted.transpose(1, 2, 0).reshape(len(half_lives), len(kw), -1, 24), order="C")
+
+    def of_alike(meters: list[int]) -> np.ndarray:
+        """Fit meters that have the same gaps, and so the same weights in the first round."""
+        own = y.take(meters, axis=2)
+        weight = (is_read[meters[0]].T[:, None, None] + 1e-6) * decay
+        residual = terms.solve(own, weight) @ terms.by_term[:, None, :, : len(past)]
+        residual -= own
+        fitted = terms.solve(own, huber_weights(residual, weight, weight)) @ terms.by_term[:, None]
+        return fitted.transpose(2, 1, 3, 0)
+
+    fits = np.stack(by_cohort(range(len(kw)), lambda meter: is_read[meter].tobytes(), of_alike), axis=1)
+    return np.add(centre, fits, order="C")
 
 
 class _HourlyTerms:
@@ -67,12 +76,15 @@ class _HourlyTerms:
         self._product_of[later, earlier] = self._product_of[earlier, later] = np.arange(len(later))
 
     def solve(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Fit hours × fits × days by ridge regression, and return hours × fits × terms."""
-        all_day = (weight.reshape(-1, y.shape[2]) @ self._all_day_products.T).reshape(*y.shape[:2], -1)
-        sums = np.concatenate([all_day, weight @ self._own_products.swapaxes(1, 2)], axis=2)
+        """Fit hours × half-lives × meters × days by ridge regression. Meters may share one `weight`."""
+        fits = weight.reshape(24, -1, weight.shape[-1])
+        all_day = (fits.reshape(-1, fits.shape[2]) @ self._all_day_products.T).reshape(*fits.shape[:2], -1)
+        sums = np.concatenate([all_day, fits @ self._own_products.swapaxes(1, 2)], axis=2)
         gram = sums.take(self._product_of, axis=2)
         gram += self._ridge
-        return np.linalg.solve(gram, ((weight * y) @ self._past.swapaxes(1, 2))[..., None])[..., 0]
+        moments = (weight * y) @ self._past.swapaxes(1, 2)[:, None]
+        by_gram = moments.reshape(*gram.shape[:2], -1, gram.shape[2])
+        return np.linalg.solve(gram, by_gram.swapaxes(2, 3)).swapaxes(2, 3).reshape(moments.shape)
 
 
 _shared_terms = lru_cache(maxsize=8)(_HourlyTerms)  # each holds up to 2 MB

@@ -17,7 +17,7 @@ from meterlens_forecast.ml.default.mean import forecast_mean, linear_forecast, r
 from meterlens_forecast.ml.default.network import Layers, predict_kw
 from meterlens_forecast.ml.default.regression import DailyRegression
 from meterlens_forecast.ml.default.solar import estimate_solar_effect
-from meterlens_forecast.ml.default.yearly import estimate_yearly_effects
+from meterlens_forecast.ml.default.yearly import YearlyEffects, estimate_yearly_effects
 from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.load import Load
 from meterlens_forecast.ml.quantiles import MEDIAN, NO_HOURS, P10, P90, PowerQuantiles, add_normal_error
@@ -77,7 +77,7 @@ class FittedExperts:
     """One history's fits, for days up to `last_day`. The networks' inputs are of the load less `yearly_kw`."""
 
     def __init__(self, history: LoadHistory, last_day: int) -> None:
-        effects = estimate_yearly_effects(history, last_day)
+        (effects,) = estimate_yearly_effects([history], [last_day])
         self.yearly_kw = effects.kw
         self.yearly_hourly_kw = effects.hourly_kw
         self.history = effects.remainder
@@ -93,15 +93,15 @@ class FittedExperts:
 class _Meter:
     """A request with its networks, and with the sun's part and the yearly habits taken out of its load."""
 
+    yearly: YearlyEffects  # set for all the meters at once
+
     def __init__(self, model: PooledModel, request: PowerRequest) -> None:
         history, self.days, self.hour_days = request
         self.solar = estimate_solar_effect(history)
         self.has_panels = self.solar is not None or history.load.exports
         # Panels give any load an evening peak, so its shape does not show that it is made of homes.
         self.model = model if self.solar else model.suited_to(history)
-        if self.solar:
-            history = replace(history, load=history.load.minus(self.solar.kw))
-        self.yearly = estimate_yearly_effects(history, self.days[-1])
+        self.history = replace(history, load=history.load.minus(self.solar.kw)) if self.solar else history
 
     def cohort_key(self) -> Hashable:
         history = self.yearly.remainder
@@ -134,7 +134,11 @@ def forecast_pooled(
 
 def forecast_together(model: PooledModel, requests: Sequence[PowerRequest]) -> list[PowerQuantiles]:
     """Answer each request as `forecast_pooled` does. Those of one place and period share most of the work."""
-    return by_cohort([_Meter(model, request) for request in requests], _Meter.cohort_key, _forecast_cohort)
+    meters = [_Meter(model, request) for request in requests]
+    effects = estimate_yearly_effects([meter.history for meter in meters], [meter.days[-1] for meter in meters])
+    for meter, own in zip(meters, effects, strict=True):
+        meter.yearly = own
+    return by_cohort(meters, _Meter.cohort_key, _forecast_cohort)
 
 
 def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from meterlens_forecast.ml.default.cohorts import by_cohort
 from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.temperature import Weather
 from meterlens_forecast.ml.features.workdays import Calendar, DayKind
@@ -84,19 +85,32 @@ def robust_ridge(
         penalty: Each term's ridge penalty.
         rounds: The number of fits, of which the first is ordinary ridge.
     """
-    ridge = np.diag(penalty)
+    # A term that is zero throughout, such as cooling in a cold place, has no effect and need not be solved for.
+    is_used = terms.any(axis=tuple(range(terms.ndim - 1)))
+    ridge = np.diag(penalty[is_used])
+    terms = terms.compress(is_used, axis=-1)
     by_term = np.ascontiguousarray(terms.swapaxes(-1, -2))
 
     def solve(row_weight: np.ndarray) -> np.ndarray:
         weighted = by_term * row_weight[..., None, :]
-        return np.linalg.solve(weighted @ terms + ridge, weighted @ y[..., None])
+        return np.linalg.solve(weighted @ terms + ridge, weighted @ y[..., None])[..., 0]
+
+    def solve_alike(problems: list[int]) -> np.ndarray:
+        """Solve problems that differ in `y` alone, with one factorisation."""
+        weighted = by_term * weight[problems[0]]
+        return np.linalg.solve(weighted @ terms + ridge, weighted @ y[problems].T).T
 
     robust = weight
-    coefficients = solve(weight)
+    if terms.ndim == weight.ndim == 2:
+        fitted = np.array(by_cohort(range(len(y)), lambda problem: weight[problem].tobytes(), solve_alike))
+    else:
+        fitted = solve(weight)
     for _ in range(rounds - 1):
-        robust = huber_weights(y - (terms @ coefficients)[..., 0], weight, robust)
-        coefficients = solve(robust)
-    return coefficients[..., 0]
+        robust = huber_weights(y - np.vecmat(fitted, by_term), weight, robust)
+        fitted = solve(robust)
+    coefficients = np.zeros((*fitted.shape[:-1], len(penalty)))
+    coefficients[..., is_used] = fitted
+    return coefficients
 
 
 def huber_weights(residual: np.ndarray, weight: np.ndarray, fitted_weight: np.ndarray) -> np.ndarray:

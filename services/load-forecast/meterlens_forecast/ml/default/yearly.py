@@ -3,11 +3,13 @@
 The pooled network learns from a year or less of each meter, so these are taken out before it and put back after.
 """
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
+from meterlens_forecast.ml.default.cohorts import by_cohort
 from meterlens_forecast.ml.default.regression import daily_terms, decay_weights, robust_ridge
 from meterlens_forecast.ml.features.history import LoadHistory
 from meterlens_forecast.ml.features.workdays import NO_FESTIVAL, SATURDAY, Calendar, DayKind
@@ -46,8 +48,22 @@ class YearlyEffects:
     remainder: LoadHistory  # with the effects taken out
 
 
-def estimate_yearly_effects(history: LoadHistory, last_day: int) -> YearlyEffects:
-    """Estimate yearly seasonal effects, in kW, up to the day with index `last_day`."""
+def estimate_yearly_effects(histories: Sequence[LoadHistory], last_days: Sequence[int]) -> list[YearlyEffects]:
+    """Estimate each history's yearly seasonal effects, in kW, up to the day with its index in `last_days`."""
+
+    def key(meter: int) -> Hashable:
+        own = histories[meter]
+        return own.calendar, own.weather, own.load.known_days.tobytes(), last_days[meter]
+
+    def of_cohort(meters: list[int]) -> list[YearlyEffects]:
+        return _estimate_alike([histories[meter] for meter in meters], last_days[meters[0]])
+
+    return by_cohort(range(len(histories)), key, of_cohort)
+
+
+def _estimate_alike(histories: list[LoadHistory], last_day: int) -> list[YearlyEffects]:
+    """Estimate the effects of meters that have the same calendar, weather and known days."""
+    history = histories[0]
     known = history.load.known_days
     days = len(history.calendar.day)
     long_ago = known[known < known[-1] - MIN_YEAR_END_AGE_DAYS]
@@ -56,32 +72,52 @@ def estimate_yearly_effects(history: LoadHistory, last_day: int) -> YearlyEffect
     festivals = np.hstack([long_holidays, _seen_on(known, _festival_terms(history.calendar, bool(knows_year_end)))])
     reaches_second_year = max(last_day, known[-1]) >= known[0] + YEAR_DAYS - SMOOTHING_HALF_WIDTH_DAYS
     if not festivals.size and not reaches_second_year:
-        return YearlyEffects(np.zeros(days), np.zeros((days, 24)), history)
+        return [YearlyEffects(np.zeros(days), np.broadcast_to(0.0, (days, 24)), own) for own in histories]
 
     first, last = FESTIVAL_CORE_DAYS
     is_core = (history.calendar.festival_day >= first) & (history.calendar.festival_day <= last)
     shut_days = tuple((long_holidays.any(axis=1) | (is_core & is_core[known].any())).nonzero()[0].tolist())
     if knows_year_end or shut_days:
-        history = replace(history, calendar=_plain_calendar(history.calendar, bool(knows_year_end), shut_days))
+        calendar = _plain_calendar(history.calendar, bool(knows_year_end), shut_days)
+        histories = [replace(own, calendar=calendar) for own in histories]
     if shut_days:
-        festivals = festivals * _growth(history)[:, None]
-    usual = daily_terms(history)
-    years = (known - known[-1]) / YEAR_DAYS
-    trend = years * (years[0] < -MIN_YEARS_FOR_TREND)
-    terms = np.concatenate([festivals[known], trend[:, None], usual.values[known]], axis=1)
-    penalty = np.concatenate([np.full(festivals.shape[1], FESTIVAL_PENALTY), [TREND_PENALTY], usual.penalty])
-    y = history.load.kw[known] - history.load.kw[known[-1]]
-    fitted = robust_ridge(terms, y, decay_weights(known[-1] - known, FIT_HALF_LIFE_DAYS), penalty)
-    kw = festivals @ fitted[: festivals.shape[1]]
-    shape_kw = kw[:, None] * _hourly_shape(history, kw) if shut_days else 0
+        festivals = festivals * np.array([_growth(own) for own in histories])[..., None]
+    kw, residual = _fit_festivals(histories, festivals)
+    shapes_kw = [
+        own_kw[:, None] * _hourly_shape(own, own_kw) if shut_days else 0
+        for own, own_kw in zip(histories, kw, strict=True)
+    ]
     if reaches_second_year and days > YEAR_DAYS:
-        residual = np.full(days, np.nan)
-        residual[known] = y - terms @ fitted
         prior = PRIOR_RECURRENCE if history.uses_temperature else PRIOR_RECURRENCE_WITHOUT_WEATHER
-        kw += _recurring_residual(residual, prior)
-    hourly_kw = kw[:, None] + shape_kw
-    remainder = replace(history, load=history.load.minus(hourly_kw))
-    return YearlyEffects(kw, np.broadcast_to(hourly_kw, (days, 24)), remainder)
+        kw += _recurring_residual(residual, known, prior)
+    effects = []
+    for own, own_kw, shape_kw in zip(histories, kw, shapes_kw, strict=True):
+        hourly_kw = own_kw[:, None] + shape_kw
+        remainder = replace(own, load=own.load.minus(hourly_kw))
+        effects.append(YearlyEffects(own_kw, np.broadcast_to(hourly_kw, (days, 24)), remainder))
+    return effects
+
+
+def _fit_festivals(histories: list[LoadHistory], festivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit days × terms, or each meter's own, beside a trend and the usual terms.
+
+    It returns meters × days of the festivals' effect, and of the residual, which is 0 on a day that is not known.
+    """
+    known = histories[0].load.known_days
+    count = festivals.shape[-1]
+    usual = daily_terms(histories[0])
+    years = (known - known[-1]) / YEAR_DAYS
+    terms = np.empty((*festivals.shape[:-2], len(known), count + 1 + len(usual.penalty)))
+    terms[..., :count] = festivals[..., known, :]
+    terms[..., count] = years * (years[0] < -MIN_YEARS_FOR_TREND)
+    terms[..., count + 1 :] = usual.values[known]
+    penalty = np.concatenate([np.full(count, FESTIVAL_PENALTY), [TREND_PENALTY], usual.penalty])
+    y = np.array([own.load.kw[known] - own.load.kw[known[-1]] for own in histories])
+    weight = np.broadcast_to(decay_weights(known[-1] - known, FIT_HALF_LIFE_DAYS), y.shape)
+    fitted = robust_ridge(terms, y, weight, penalty)
+    residual = np.zeros((len(histories), festivals.shape[-2]))
+    residual[:, known] = y - np.matvec(terms, fitted)
+    return np.matvec(festivals, fitted[:, :count]), residual
 
 
 def _seen_on(days: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -150,26 +186,21 @@ def _festival_terms(calendar: Calendar, knows_year_end: bool) -> np.ndarray:
     return np.column_stack(terms)
 
 
-def _recurring_residual(residual: np.ndarray, prior: float) -> np.ndarray:
-    """Give each day a share of what the same fortnight was in the years before, the latest counting most."""
-    pattern = _smooth(residual)
-    is_seen = np.isfinite(pattern)
-    pattern[~is_seen] = 0
-    total, weight = np.zeros((2, len(pattern)))
-    for lag in range(YEAR_DAYS, len(pattern), YEAR_DAYS):
+def _recurring_residual(residual: np.ndarray, known: np.ndarray, prior: float) -> np.ndarray:
+    """Give meters × days a share of what the same fortnight was in the years before, the latest counting most."""
+    days = residual.shape[1]
+    nearby = np.convolve(np.bincount(known, minlength=days), SMOOTHING_KERNEL, "same")
+    is_seen = nearby > MIN_SMOOTHING_WEIGHT * SMOOTHING_KERNEL.sum()
+    pattern = np.array([np.convolve(own, SMOOTHING_KERNEL, "same") for own in residual])
+    pattern /= np.where(is_seen, nearby, np.inf)
+    total = np.zeros_like(pattern)
+    weight = np.zeros(days)
+    for lag in range(YEAR_DAYS, days, YEAR_DAYS):
         share = 0.5 ** (lag / YEAR_DAYS / HALF_LIFE_YEARS)
-        total[lag:] += share * pattern[:-lag]
+        total[:, lag:] += share * pattern[:, :-lag]
         weight[lag:] += share * is_seen[:-lag]
     usual = total / (weight + 1e-12)
     both = is_seen & (weight > 0)
-    recurrence = min(max(usual[both] @ pattern[both] / (usual[both] @ usual[both] + 1e-300), 0), 1)
-    days = np.count_nonzero(both)
-    return usual * ((days * recurrence + PRIOR_DAYS * prior) / (days + PRIOR_DAYS))
-
-
-def _smooth(values: np.ndarray) -> np.ndarray:
-    """Take a triangular moving mean that passes over NaN, and is NaN where little is near."""
-    is_known = np.isfinite(values)
-    weight = np.convolve(is_known, SMOOTHING_KERNEL, "same")
-    total = np.convolve(np.where(is_known, values, 0), SMOOTHING_KERNEL, "same")
-    return total / np.where(weight > MIN_SMOOTHING_WEIGHT * SMOOTHING_KERNEL.sum(), weight, np.nan)
+    recurrence = ((usual * pattern) @ both / (usual**2 @ both + 1e-300)).clip(0, 1)[:, None]
+    repeated = np.count_nonzero(both)
+    return usual * ((repeated * recurrence + PRIOR_DAYS * prior) / (repeated + PRIOR_DAYS))
