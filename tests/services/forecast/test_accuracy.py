@@ -4,6 +4,7 @@ import pytest
 from prometheus_client import REGISTRY
 from sqlalchemy import select, update
 
+from meterlens_forecast.accuracy import repository
 from meterlens_forecast.accuracy import service as accuracy
 from meterlens_forecast.app import create_app
 from meterlens_forecast.models import MODELS
@@ -13,6 +14,7 @@ from tests.services.forecast.buildings import (
     Office,
     add_meter,
     ask,
+    at,
     changed,
     run_fleet,
     without,
@@ -42,6 +44,20 @@ def test_issued_forecasts_are_scored_as_readings_arrive(each_platform):
     with admin_client(create_app(platform)) as client:
         recent, baseline = ask(client, "/accuracy")["items"]
     assert (recent["forecasts"], recent["days_scored"], baseline["forecasts"], baseline["days_scored"]) == (1, 0, 1, 7)
+
+
+def test_a_forecast_is_checked_in_turn_until_it_is_fully_scored(platform):
+    add_meter(platform, "m", Office().readings(), customer_id="c")
+    run_fleet(platform)
+    assert repository.read_due_customers(platform, 10) == ["c"]
+    accuracy.score_due(platform)
+    assert repository.read_due_customers(platform, 10) == []
+
+    add_meter(platform, "m", Office("2024-06-03", "2024-06-17").readings())
+    run_fleet(platform)
+    (still_open,) = repository.read_open_forecasts(platform, ["c"])["c"]
+    assert still_open.start == at("2024-06-17")
+    assert accuracy.get_accuracy(platform).items[0].days_scored == 14
 
 
 def issued_row(platform):

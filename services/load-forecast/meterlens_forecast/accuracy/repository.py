@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, case, func, literal, null, select, update
+from sqlalchemy import ColumnElement, bindparam, func, select, update
 
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import conflict_insert
-from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.forecast import issued_forecasts as issued
 from meterlens_shared.store.tables.records import customers
 
@@ -57,33 +56,39 @@ def read_due_customers(platform: Platform, limit: int) -> list[str]:
 
 def read_open_forecasts(platform: Platform, customer_ids: Sequence[str]) -> dict[str, list[IssuedForecast]]:
     """List, by customer, the forecasts that still wait for readings."""
-    query = select(*issued.c[IssuedForecast._fields])
-    query = query.where(issued.c.customer_id.in_(customer_ids), issued.c.check_at.is_not(None))
+    query = select(*issued.c[IssuedForecast._fields]).where(_is_open(customer_ids))
     found = defaultdict(list)
     with platform.records.read() as connection:
-        for row in connection.execute(query):
-            found[row.customer_id].append(IssuedForecast(*row))
+        for forecast in map(IssuedForecast._make, connection.execute(query).all()):
+            found[forecast.customer_id].append(forecast)
     return found
 
 
 def save_scores(
     platform: Platform, customer_ids: Sequence[str], scores: Sequence[tuple[IssuedForecast, Score]]
 ) -> None:
-    """Store new scores, and set when to look at these customers' forecasts again, if at all."""
-    checked_at = now()
+    """Store new scores, and close those of these customers' forecasts that are fully scored or too old."""
     is_row = (issued.c.customer_id == bindparam("customer")) & (issued.c.start == bindparam("first_day"))
     rows = [
         {"customer": forecast.customer_id, "first_day": forecast.start, "readings_version": forecast.readings_version}
         | score._asdict()
         for forecast, score in scores
     ]
-    is_open = issued.c.customer_id.in_(customer_ids) & issued.c.check_at.is_not(None)
-    is_finished = (issued.c.days_scored == SCORED_DAYS) | (issued.c.issued_at < checked_at - GIVE_UP_AFTER)
-    check_at = case((is_finished, null()), else_=literal(checked_at + CHECK_EVERY, UtcTime))
+    is_finished = (issued.c.days_scored == SCORED_DAYS) | (issued.c.issued_at < now() - GIVE_UP_AFTER)
     with platform.records.write() as connection:
         if rows:
             connection.execute(update(issued).where(is_row), rows)
-        connection.execute(update(issued).where(is_open).values(check_at=check_at))
+        connection.execute(update(issued).where(_is_open(customer_ids), is_finished).values(check_at=None))
+
+
+def postpone_checks(platform: Platform, customer_ids: Sequence[str]) -> None:
+    """Send these customers' open forecasts to the back of the queue."""
+    with platform.records.write() as connection:
+        connection.execute(update(issued).where(_is_open(customer_ids)).values(check_at=now() + CHECK_EVERY))
+
+
+def _is_open(customer_ids: Sequence[str]) -> ColumnElement[bool]:
+    return issued.c.customer_id.in_(customer_ids) & issued.c.check_at.is_not(None)
 
 
 def sum_scores(platform: Platform, since: datetime, until: datetime) -> tuple[int, Score]:

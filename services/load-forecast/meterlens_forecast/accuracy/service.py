@@ -49,6 +49,7 @@ def score_due(platform: Platform) -> None:
     """Score the forecasts that have waited longest. A large fleet does not depend on it: each run scores its own."""
     if customer_ids := repository.read_due_customers(platform, CUSTOMERS_PER_CHECK):
         score_customers(platform, find_customers(platform, customer_ids), {})
+        repository.postpone_checks(platform, customer_ids)
 
 
 def score_customers(

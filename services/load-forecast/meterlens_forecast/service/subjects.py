@@ -98,9 +98,9 @@ def find_group(platform: Platform, group: GroupId, meter_ids: list[str] | None =
 
 
 def find_customer(platform: Platform, customer_id: str) -> ForecastSubject:
-    repository.require_customer(platform, customer_id)
     found = find_customers(platform, [customer_id])[customer_id]
     if isinstance(found, Exception):
+        repository.require_customer(platform, customer_id)  # an unknown id has no meter either
         raise found
     return found
 
