@@ -28,7 +28,8 @@ READINGS_END = datetime(2014, 1, 1, tzinfo=UTC)
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # as a worker has
 
 
-def peer_cpu_s(python: str, readings: pl.DataFrame, weather: pl.DataFrame, folder: Path) -> float:
+def peer_cpu_s(python: str, readings: pl.DataFrame, weather: pl.DataFrame, folder: Path) -> np.ndarray:
+    """Return the peer's time in all, and that of its predicting alone."""
     np.savez(
         path := folder / "peer.npz",
         home=readings["meter_id"].rle_id(),
@@ -38,7 +39,7 @@ def peer_cpu_s(python: str, readings: pl.DataFrame, weather: pl.DataFrame, folde
         temp_c=weather["temp_c"],
     )
     command = [python, "-P", Path(__file__).with_name("mlforecast_peer.py"), path]
-    return float(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+    return np.array(subprocess.check_output(command, env=os.environ | ONE_THREAD, text=True).split(), float)
 
 
 def compare(product: Product, london: London, nights: int, python: str, folder: Path) -> None:
@@ -47,7 +48,7 @@ def compare(product: Product, london: London, nights: int, python: str, folder: 
     product.import_table("meters", london.meters())
     product.import_table("weather", weather)
     run_cpu_s(product, "load-forecast")  # with no readings yet, this only loads the code and the model
-    print_header("Run", "Meterlens, CPU ms a customer", "mlforecast", "Ratio")
+    print_header("Run", "Meterlens, CPU ms a customer", "mlforecast", "Of that, predicting", "Ratio")
     for night in range(nights + 1):
         end = READINGS_END - timedelta(days=nights - night)
         known = readings.filter(pl.col("timestamp") < end)
@@ -56,8 +57,10 @@ def compare(product: Product, london: London, nights: int, python: str, folder: 
         own_s, counts = run_cpu_s(product, "load-forecast")
         if night in (0, 1, nights):
             own_ms = 1000 * own_s / counts["ok"]  # a home with no new readings is skipped, and is not counted
-            peer_ms = 1000 * peer_cpu_s(python, known, weather, folder) / london.homes
-            print_row(f"Night {night}" if night else "First", own_ms, peer_ms, own_ms / peer_ms, digits=2)
+            peer_ms, predicting_ms = 1000 * peer_cpu_s(python, known, weather, folder) / london.homes
+            print_row(
+                f"Night {night}" if night else "First", own_ms, peer_ms, predicting_ms, own_ms / peer_ms, digits=2
+            )
 
 
 def main() -> None:

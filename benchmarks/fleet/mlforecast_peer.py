@@ -1,6 +1,7 @@
 """One global mlforecast model with intervals, in the peers' environment: `python mlforecast_peer.py INPUTS.npz`.
 
-It starts from half-hours in memory, and prints its CPU seconds. Reading the inputs and importing are not counted.
+It starts from half-hours in memory, and prints its CPU seconds: in all, and of predicting alone. Reading the inputs and
+importing are not counted.
 """
 
 import sys
@@ -32,9 +33,8 @@ def daily_energy(home: np.ndarray, times_s: np.ndarray, kwh: np.ndarray) -> pd.D
     return by_home.unstack().rename("y").reset_index()
 
 
-def forecast(inputs: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Forecast every home's next days with an 80% interval, from the fewest windows that mlforecast allows."""
-    temp_c = pd.Series(inputs["temp_c"], name="temp_c").groupby(local_days(inputs["temp_s"])).mean()
+def fit(inputs: dict[str, np.ndarray], temp_c: pd.Series) -> MLForecast:
+    """Fit one model to all the homes' days, with intervals from the fewest windows that mlforecast allows."""
     past = daily_energy(inputs["home"], inputs["times_s"], inputs["kwh"]).join(temp_c, on="ds")
     model = MLForecast(
         {"trees": lightgbm.LGBMRegressor(n_jobs=1, random_state=0, verbose=-1)},
@@ -44,6 +44,11 @@ def forecast(inputs: dict[str, np.ndarray]) -> pd.DataFrame:
         date_features=["dayofweek"],
     )
     model.fit(past, static_features=[], prediction_intervals=PredictionIntervals(n_windows=2, h=DAYS_AHEAD))
+    return model
+
+
+def predict(model: MLForecast, temp_c: pd.Series) -> pd.DataFrame:
+    """Forecast every home's next days, with an 80% interval."""
     ahead = model.make_future_dataframe(DAYS_AHEAD).join(temp_c, on="ds").fillna({"temp_c": temp_c.iloc[-1]})
     return model.predict(DAYS_AHEAD, X_df=ahead, level=[80])
 
@@ -51,8 +56,11 @@ def forecast(inputs: dict[str, np.ndarray]) -> pd.DataFrame:
 if __name__ == "__main__":
     given = dict(np.load(sys.argv[1]))
     started = time.process_time()
-    rows = forecast(given)
-    spent = time.process_time() - started
+    daily_c = pd.Series(given["temp_c"], name="temp_c").groupby(local_days(given["temp_s"])).mean()
+    fitted = fit(given, daily_c)
+    fitted_at = time.process_time()
+    rows = predict(fitted, daily_c)
+    ended = time.process_time()
     assert len(rows) == DAYS_AHEAD * len(np.unique(given["home"]))
     assert rows.notna().all(axis=None)
-    print(spent)
+    print(ended - started, ended - fitted_at)
