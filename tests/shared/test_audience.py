@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meterlens_shared.audiences.conditions import meets_all
+from meterlens_shared.audiences.conditions import who_meets_all
 from meterlens_shared.audiences.pages import Source
 from meterlens_shared.audiences.ranking import Candidates
 from meterlens_shared.cache import Cache
@@ -91,4 +91,4 @@ def test_the_control_group_is_random_and_stable():
 )
 def test_conditions(rule, values, is_met):
     condition = Condition(**rule)
-    assert meets_all([condition], {condition.fact: values}) is is_met
+    assert who_meets_all([condition], {"c": {condition.fact: values}}) == ["c"] * is_met

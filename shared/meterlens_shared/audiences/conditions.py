@@ -1,6 +1,7 @@
 """Whether what is known of a customer meets some conditions."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 
 from meterlens_shared.ml.trait_rules import Answer, as_number, comparable
 from meterlens_shared.schemas.audience import Condition, FactKind
@@ -11,15 +12,22 @@ LIKELY = 0.5
 Facts = Mapping[tuple[FactKind, str], Sequence[Answer]]
 
 
-def meets_all(conditions: Iterable[Condition], facts: Facts) -> bool:
-    return all(_meets(condition, facts.get(condition.fact, ())) for condition in conditions)
+def who_meets_all(conditions: Iterable[Condition], facts: Mapping[str, Facts]) -> list[str]:
+    """List, in the order given, the customers who meet every condition. Each distinct value is tested once."""
+    ids = list(facts)
+    for condition in conditions:
+        fact = condition.fact
+        meets = lru_cache(maxsize=None, typed=True)(partial(_meets, condition))  # typed, since True is not 1 here
+        ids = [id_ for id_ in ids if meets(*facts[id_].get(fact, ()))]
+    return ids
 
 
+@lru_cache(maxsize=4096, typed=True)
 def is_yes(answer: Answer) -> bool:
     return _is_among(answer, [True])
 
 
-def _meets(condition: Condition, values: Sequence[Answer]) -> bool:
+def _meets(condition: Condition, *values: Answer) -> bool:
     if not values:
         return condition.if_missing == "eligible"
     is_barred = any(_is_among(value, condition.none_of or ()) for value in values)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from meterlens_shared.audiences import repository
-from meterlens_shared.audiences.conditions import Facts, meets_all
+from meterlens_shared.audiences.conditions import Facts, who_meets_all
 from meterlens_shared.consumption.tenures import tenures_by_customer
 from meterlens_shared.errors import Forbidden, InvalidInput
 from meterlens_shared.ml.trait_rules import Answer, Answers, apply_rule
@@ -70,12 +70,7 @@ def read_facts(platform: Platform, customer_ids: Sequence[str], kinds: Iterable[
 def select_customers(platform: Platform, customer_ids: Sequence[str], conditions: Sequence[Condition]) -> list[str]:
     """Keep the customers who meet every condition."""
     kinds = [condition.fact[0] for condition in conditions]
-    return [
-        id_
-        for ids in batches(customer_ids)
-        for id_, facts in read_facts(platform, ids, kinds).items()
-        if meets_all(conditions, facts)
-    ]
+    return [id_ for ids in batches(customer_ids) for id_ in who_meets_all(conditions, read_facts(platform, ids, kinds))]
 
 
 def with_declared(

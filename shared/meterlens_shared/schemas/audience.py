@@ -16,6 +16,7 @@ Basis = Literal["model", "similar_offers", "random"]
 
 _MEMBER = {"customer_id": "c-17", "rank": 1, "score": 0.82, "group": "target", "unlike_those_asked": False}
 _LIFT = {"top_share": 0.2, "customers": 380, "rate": 0.31, "base_rate": 0.12, "lift": 2.58}
+_FACT_KINDS: tuple[FactKind, ...] = get_args(FactKind)
 
 
 class Condition(Schema):
@@ -48,7 +49,7 @@ class Condition(Schema):
     @property
     def fact(self) -> tuple[FactKind, str]:
         """The kind and the name of what is tested."""
-        return next((kind, name) for kind in get_args(FactKind) if (name := getattr(self, kind)))
+        return next((kind, name) for kind in _FACT_KINDS if (name := getattr(self, kind)))
 
     @property
     def has_test(self) -> bool:

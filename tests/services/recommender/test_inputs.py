@@ -6,6 +6,7 @@ from sqlalchemy import update
 
 from meterlens_recommender.service import audiences, usage
 from meterlens_shared.clock import now, to_seconds, to_time
+from meterlens_shared.consumption.repository import customer_subjects
 from meterlens_shared.series.arrays import DAY_S, Intervals
 from meterlens_shared.store.records.meters import upsert_meters
 from meterlens_shared.store.tables.series import readings
@@ -26,7 +27,9 @@ def give_meter(platform, customer_id, kwh_a_day, meter_id=None, first_day=0, day
 
 
 def daily_consumption(platform, customer_id):
-    return usage.read_usage(platform, [customer_id])[customer_id].figures.get("daily_consumption")
+    return usage.read_usage(platform, customer_subjects(platform, [customer_id]))[customer_id].figures.get(
+        "daily_consumption"
+    )
 
 
 def test_readings_are_an_input_and_stay_with_their_customer(api):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meterlens_recommender.ml.trees import Trees, logit, sigmoid
+from meterlens_recommender.ml.trees import Trees, chunks, logit, sigmoid
 
 # Stored trees find their inputs by position, so this order is part of the model format.
 INPUTS = (
@@ -22,26 +22,32 @@ START_SHARE = 0.5  # of the Gaussian shift, so that a rating counts even where t
 MIN_SLOPE = 0.1  # of the logistic curve, so that a shift stays modest on the logit scale near 0 and 1
 
 
-def gaussian_shifts(covariance: np.ndarray, estimate: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Compute offers × rated offers: how far each of a customer's ratings moves each estimate.
+def gaussian_shifts(covariance: np.ndarray, estimates: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Compute how far each rating moves each estimate, as customers × ratings × offers, and the offers so rated.
 
     It is the conditional mean of Gaussian residuals with this covariance between offers. `known` is NaN where unrated.
+    Customers with fewer ratings than the others are padded with shifts of zero.
     """
-    rated = np.flatnonzero(~np.isnan(known))
-    with_rated = covariance[:, rated]
-    return with_rated * np.linalg.solve(with_rated[rated], (known - estimate)[rated])
+    is_unrated = np.isnan(known)
+    counts = known.shape[1] - is_unrated.sum(axis=1, keepdims=True)
+    rated = is_unrated.argsort(axis=1, kind="stable")[:, : counts.max()]
+    is_real = np.arange(rated.shape[1]) < counts
+    among_rated = covariance[rated[:, :, None], rated[:, None]]
+    systems = np.where(is_real[:, :, None] & is_real[:, None], among_rated, np.eye(rated.shape[1]))
+    residuals = np.where(is_real, (known - estimates)[np.arange(len(known))[:, None], rated], 0)
+    return covariance.T[rated] * np.linalg.solve(systems, residuals[:, :, None]), rated
 
 
 def correction_inputs(covariance: np.ndarray, base: np.ndarray, estimates: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Compute customers × offers × INPUTS: the estimate, its Gaussian shift, and the customer's habits as a rater."""
     rated = ~np.isnan(known)
-    given = np.nan_to_num(known)
+    given = np.where(rated, known, 0)
     total = given.sum(axis=1, keepdims=True)
     expected = (estimates * rated).sum(axis=1, keepdims=True)
     middling = (given * (1 - given)).sum(axis=1, keepdims=True)
-    shifts = np.empty(estimates.shape)
-    for customer in range(len(known)):
-        shifts[customer] = gaussian_shifts(covariance, estimates[customer], known[customer]).sum(axis=1)
+    shifts = np.zeros(estimates.shape)
+    for rows in chunks(rated.any(axis=1)):
+        shifts[rows] = gaussian_shifts(covariance, estimates[rows], known[rows])[0].sum(axis=1)
     values = {
         "estimate": estimates,
         "offer_mean": base,

@@ -1,14 +1,18 @@
 """Says in plain words why an offer suits a customer."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 
 from meterlens_recommender.ml.correction import gaussian_shifts
 from meterlens_recommender.ml.default.effects import ALONE
-from meterlens_recommender.ml.features.encoding import TRAIT, Column, Profile
+from meterlens_recommender.ml.features.encoding import TRAIT, Column, Profile, Value, is_number
 from meterlens_recommender.ml.features.feedback import LIKED
-from meterlens_recommender.ml.model import Model
+from meterlens_recommender.ml.model import Model, Scores
+from meterlens_recommender.ml.trees import chunks
 from meterlens_shared.schemas.recommender.offers import OfferReason, Source
 
 MAX_REASONS = 3
@@ -16,6 +20,8 @@ MIN_EFFECT = 0.03  # a reason must move the estimate by this share of the offer'
 BANDS = ("low", "typical", "high")
 TRAIT_BANDS = ("below most customers'", "typical", "above most customers'")
 LIKELY = 0.6  # a trait is named in a reason from this probability up, and its absence likewise
+TRAIT_CLAUSES = ("have", "probably have", "do not have", "probably do not have")
+NO_CLAUSE = -1
 PLAIN_LABELS = {
     "usage:daily_consumption": "daily consumption",
     "usage:night_share_of_use": "share of use at night",
@@ -39,68 +45,116 @@ def describe_level(column: Column, level: int) -> str:
     return f"{PLAIN_LABELS.get(column.name, column.label)} is {(list(column.categories) or BANDS)[level]}"
 
 
-def attribute_reasons(
-    model: Model, profile: Profile, codes: np.ndarray, offers: Sequence[int], with_traits: bool
-) -> list[list[OfferReason]]:
-    """List, for each of these offers, the additive model's largest terms in its favour for one customer."""
-    effects = model.effects.by_term(codes[None])[0][:, offers]
-    clauses = [_clause(column, code, profile, with_traits) for column, code in zip(model.columns, codes, strict=True)]
-    usable = np.array([clause is not None for clause in clauses], bool)
-    effects[~np.append(usable, True)[model.effects.terms].all(axis=1)] = 0
-    effects[effects <= MIN_EFFECT * model.effects.base[offers]] = 0
-    best = np.argsort(-effects, axis=0, kind="stable")[:MAX_REASONS]
-    sizes = np.take_along_axis(effects, best, axis=0) * model.scale.span
-    worded = {term: _describe_term(model, clauses, term) for term in set(best[sizes > 0].tolist())}
+class Explainer:
+    """Words the reasons for some customers' scores. Traits are named only `with_traits`."""
 
-    def reason(term: int, size: float) -> OfferReason:
-        kind, text = worded[term]
-        return OfferReason(kind=kind, text=text, effect=size)
+    def __init__(
+        self, model: Model, profiles: Sequence[Profile], scores: Scores, offer_names: Sequence[str], with_traits: bool
+    ) -> None:
+        self._model = model
+        self._scores = scores
+        self._offer_names = offer_names
+        self._clauses = _clauses(model.columns, profiles, scores.codes, with_traits)
+        self._describe_term = cache(partial(_describe_term, model))
 
-    return [
-        [reason(term, size) for term, size in zip(terms, offer_sizes, strict=True) if size > 0]
-        for terms, offer_sizes in zip(best.T.tolist(), sizes.T.tolist(), strict=True)
+    def explain(self, offers_by_row: Sequence[Sequence[int]], limit: int | None) -> list[dict[int, list[OfferReason]]]:
+        """List up to `limit` reasons, the largest effect first, for these of each customer's offers.
+
+        They are the additive model's largest terms in an offer's favour, and the customer's answers on other offers.
+        An offer that they have answered has none.
+        """
+        wanted = np.zeros(self._scores.answers.shape, bool)
+        for own, offer_indexes in zip(wanted, offers_by_row, strict=True):
+            own[offer_indexes] = True
+        wanted &= np.isnan(self._scores.answers)
+        reasons: list[dict[int, list[OfferReason]]] = [defaultdict(list) for _ in wanted]
+        for chunk in chunks(wanted.any(axis=1)):
+            places, offers = np.nonzero(wanted[chunk])
+            gains, causes = self._of_feedback(chunk, places, offers)
+            sizes, terms = self._of_terms(chunk, places, offers)
+            effects = np.column_stack([gains, sizes])
+            order = np.argsort(-effects, kind="stable")[:, :limit]
+            pairs, ranks = np.nonzero(effects[np.arange(len(order))[:, None], order] > 0)
+            picks = order[pairs, ranks]
+            columns = chunk[places[pairs]], offers[pairs], picks, np.column_stack([causes, terms])[pairs, picks]
+            for row, offer, pick, source, effect in zip(
+                *(column.tolist() for column in (*columns, effects[pairs, picks])), strict=True
+            ):
+                kind, text = self._term_words(row, source) if pick else self._feedback_words(row, source)
+                reasons[row][offer].append(OfferReason(kind=kind, text=text, effect=effect))
+        return reasons
+
+    def _of_feedback(self, chunk: np.ndarray, places: np.ndarray, offers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Find how much a customer's answers have raised each offer, and the offer whose answer did most."""
+        model = self._model
+        known = self._scores.answers[chunk]
+        if np.isnan(known).all():
+            return np.zeros(len(offers)), np.zeros(len(offers), int)
+        before = self._scores.from_profile[chunk]
+        gains = (self._scores.corrected[chunk] - before)[places, offers]
+        shifts, rated = gaussian_shifts(model.covariance, before, known)
+        is_padding = np.isnan(known[places[:, None], rated[places]])
+        causes = rated[places, np.where(is_padding, -np.inf, shifts[places, :, offers]).argmax(axis=1)]
+        return np.where(gains > MIN_EFFECT * model.effects.base[offers], gains * model.scale.span, 0), causes
+
+    def _of_terms(self, chunk: np.ndarray, places: np.ndarray, offers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Find the sizes of each offer's largest terms that can be put into words, and which terms they are."""
+        model = self._model
+        effects = model.effects.by_term(self._scores.codes[chunk])[places, :, offers]
+        has_words = (self._clauses[chunk][:, model.effects.terms] != NO_CLAUSE).all(axis=2)
+        effects[~has_words[places] | (effects <= MIN_EFFECT * model.effects.base[offers, None])] = 0
+        best = np.argsort(-effects, kind="stable")[:, :MAX_REASONS]
+        return effects[np.arange(len(best))[:, None], best] * model.scale.span, best
+
+    def _feedback_words(self, row: int, cause: int) -> tuple[Literal["feedback"], str]:
+        answer = self._scores.answers.item(row, cause)
+        verb = "liking" if answer >= LIKED else "being cool on" if answer <= 1 - LIKED else "their rating of"
+        return "feedback", f"Their other answers speak for it, such as {verb} {self._offer_names[cause]}."
+
+    def _term_words(self, row: int, term: int) -> tuple[Source, str]:
+        first, second = self._model.effects.terms[term].tolist()
+        return self._describe_term((first, self._clauses.item(row, first)), (second, self._clauses.item(row, second)))
+
+
+def _clauses(
+    columns: Sequence[Column], profiles: Sequence[Profile], codes: np.ndarray, with_traits: bool
+) -> np.ndarray:
+    """Encode what can plainly be said of customers × columns: a level, one of TRAIT_CLAUSES, or NO_CLAUSE.
+
+    A last column of zeros stands for ALONE.
+    """
+    clauses = np.zeros((len(codes), len(columns) + 1))
+    for index, (column, own) in enumerate(zip(columns, codes.T, strict=True)):
+        if column.source != TRAIT:
+            clauses[:, index] = levels_of(column, own)
+        elif with_traits:
+            clauses[:, index] = [
+                _trait_clause(profile.get(column.name), code) for profile, code in zip(profiles, own, strict=True)
+            ]
+        else:
+            clauses[:, index] = NO_CLAUSE
+    return np.where(np.isnan(clauses), NO_CLAUSE, clauses).astype(int)
+
+
+def _trait_clause(value: Value | None, rank: float) -> int:
+    """Choose among TRAIT_CLAUSES. The model sees a rank, and a high one in a rare trait can be a small probability."""
+    if not is_number(value):
+        return NO_CLAUSE
+    if value >= LIKELY and rank >= 0.5:
+        return TRAIT_CLAUSES.index("have" if value == 1 else "probably have")
+    if value <= 1 - LIKELY and rank <= 0.5:
+        return TRAIT_CLAUSES.index("do not have" if value == 0 else "probably do not have")
+    return NO_CLAUSE
+
+
+def _describe_term(model: Model, *inputs: tuple[int, int]) -> tuple[Source, str]:
+    """Word a term from each of its inputs' column and clause."""
+    said = [(model.columns[index], clause) for index, clause in inputs if index != ALONE]
+    clauses = [
+        f"who {TRAIT_CLAUSES[clause]} the trait “{column.label}”"
+        if column.source == TRAIT
+        else f"whose {describe_level(column, clause)}"
+        for column, clause in said
     ]
-
-
-def feedback_reasons(
-    model: Model, before: np.ndarray, after: np.ndarray, known: np.ndarray, offers: Sequence[int], names: Sequence[str]
-) -> list[list[OfferReason]]:
-    """Name, for each of these offers that one customer's `known` answers have raised, the answer that did most."""
-    answered = np.flatnonzero(~np.isnan(known))
-    if not len(answered):
-        return [[] for _ in offers]
-    gains = (after - before).tolist()
-    causes = answered[gaussian_shifts(model.covariance, before, known).argmax(axis=1)].tolist()
-
-    def reason(offer: int) -> OfferReason:
-        cause = causes[offer]
-        verb = (
-            "liking" if known[cause] >= LIKED else "being cool on" if known[cause] <= 1 - LIKED else "their rating of"
-        )
-        text = f"Their other answers speak for it, such as {verb} {names[cause]}."
-        return OfferReason(kind="feedback", text=text, effect=gains[offer] * model.scale.span)
-
-    return [[reason(offer)] if gains[offer] > MIN_EFFECT * model.effects.base[offer] else [] for offer in offers]
-
-
-def _clause(column: Column, code: np.ndarray, profile: Profile, with_traits: bool) -> str | None:
-    """Say what is true of a customer in words that can follow "customers", or return None where nothing plain is."""
-    if np.isnan(code) or (column.source == TRAIT and not with_traits):
-        return None
-    if column.source != TRAIT:
-        return f"whose {describe_level(column, int(levels_of(column, code)))}"
-    # The model sees a rank, and a high rank in a rare trait can still be a small probability.
-    probability = float(profile[column.name])
-    degree = "" if probability in (0, 1) else "probably "
-    if probability >= LIKELY and code >= 0.5:
-        return f"who {degree}have the trait “{column.label}”"
-    if probability <= 1 - LIKELY and code <= 0.5:
-        return f"who {degree}do not have the trait “{column.label}”"
-    return None
-
-
-def _describe_term(model: Model, clauses: Sequence[str | None], term: int) -> tuple[Source, str]:
-    inputs = [index for index in model.effects.terms[term] if index != ALONE]
-    sources = [model.columns[index].source for index in inputs]
-    text = f"It does better with customers {' and '.join(str(clauses[index]) for index in inputs)}."
-    return TRAIT if TRAIT in sources else sources[0], text
+    sources = [column.source for column, _ in said]
+    return TRAIT if TRAIT in sources else sources[0], f"It does better with customers {' and '.join(clauses)}."

@@ -1,19 +1,19 @@
 """A fitted recommender: what it estimates, and its files. Ratings run from 0 to 1 in here."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from meterlens_recommender.ml.correction import correct
 from meterlens_recommender.ml.default import blend
 from meterlens_recommender.ml.default.effects import Effects
-from meterlens_recommender.ml.features.encoding import TRAIT, Column, Profile, as_text, is_number
-from meterlens_recommender.ml.features.feedback import Scale
+from meterlens_recommender.ml.features.encoding import TRAIT, Column, Profile, as_text, encode, is_number
+from meterlens_recommender.ml.features.feedback import FeedbackMatrix, Scale, with_own_feedback
 from meterlens_recommender.ml.paper import spectral_forest
-from meterlens_recommender.ml.trees import Trees
+from meterlens_recommender.ml.trees import Trees, chunks
 from meterlens_shared.errors import InvalidInput
 from meterlens_shared.ml.arrays import pack_arrays, unpack_arrays
 from meterlens_shared.ml.lift import LiftPoint
@@ -22,7 +22,6 @@ from meterlens_shared.schemas.recommender.offers import Source
 FORMAT = 1
 BLEND = "blend"
 SPECTRAL_FOREST = "spectral-forest"
-CHUNK = 32  # customers at a time, so that the walks through the trees stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -41,19 +40,26 @@ class Model:
     def sources(self) -> set[Source]:
         return {column.source for column in self.columns}
 
+    def visible_sources(self, with_traits: bool) -> set[Source]:
+        """List the sources to read. A key that may not see traits gets scores without, since those give them away."""
+        return self.sources if with_traits else self.sources - {TRAIT}
+
     def membership(self, codes: np.ndarray) -> np.ndarray:
         """Estimate customers × clusters, summing to 1 for each customer."""
         return spectral_forest.cluster_membership(self.trees["membership"], codes, self.effects.categories)
 
-    def segment(self, codes: np.ndarray) -> int | None:
-        """Find one customer's likeliest cluster, from 1, or None where nothing but their traits is known."""
+    def segments(self, codes: np.ndarray) -> list[int | None]:
+        """Find each customer's likeliest cluster, from 1, or None where nothing but their traits is known."""
         not_traits = [column.source != TRAIT for column in self.columns]
-        return None if np.isnan(codes[not_traits]).all() else int(self.membership(codes[None]).argmax()) + 1
+        segments = np.zeros(len(codes), int)
+        for rows in chunks(~np.isnan(codes[:, not_traits]).all(axis=1)):
+            segments[rows] = self.membership(codes[rows]).argmax(axis=1) + 1
+        return [segment or None for segment in segments.tolist()]
 
     def estimate(self, codes: np.ndarray) -> np.ndarray:
         """Estimate customers × offers from their encoded inputs alone. A customer with none gets each offer's mean."""
         estimates = np.tile(self.effects.base.astype(float), (len(codes), 1))
-        for rows in _chunks(~np.isnan(codes).all(axis=1)):
+        for rows in chunks(~np.isnan(codes).all(axis=1)):
             estimates[rows] = self._estimate_by_method(codes[rows])
         return estimates
 
@@ -61,15 +67,33 @@ class Model:
         """Correct the estimates by each customer's ratings, which are NaN where there is none."""
         result = estimates.copy()
         trees = self.trees["correction"]
-        for rows in _chunks(~np.isnan(known).all(axis=1)):
+        for rows in chunks(~np.isnan(known).all(axis=1)):
             result[rows] = correct(trees, self.covariance, self.effects.base, estimates[rows], known[rows])
         return result
+
+    def score(self, profiles: Sequence[Profile], feedback: FeedbackMatrix) -> "Scores":
+        """Score the offers for each customer. `feedback` has a row for each, and its first offers are the model's."""
+        feedback = feedback.first_offers(len(self.offers))
+        codes = encode(self.columns, profiles)
+        from_profile = self.estimate(codes)
+        corrected = self.corrected(from_profile, feedback.values)
+        return Scores(codes, feedback.values, from_profile, corrected, with_own_feedback(corrected, feedback))
 
     def _estimate_by_method(self, codes: np.ndarray) -> np.ndarray:
         trees = self.trees
         if self.method == SPECTRAL_FOREST:
             return spectral_forest.estimate(trees["membership"], trees["forest"], codes, self.effects.categories)
         return blend.estimate(self.effects, trees["boosters"], trees["forest"], codes)
+
+
+class Scores(NamedTuple):
+    """Some customers' estimates for a model's offers, from 0 to 1, at each step. Each array has a row for each."""
+
+    codes: np.ndarray  # their encoded inputs
+    answers: np.ndarray  # NaN where they have given none
+    from_profile: np.ndarray
+    corrected: np.ndarray  # by their answers on other offers
+    final: np.ndarray  # and by their feedback on the offer itself
 
 
 class StoredFeature(TypedDict):
@@ -185,8 +209,3 @@ def _require_consistent(model: Model) -> None:
     estimates = model.estimate(np.zeros((1, len(model.columns)), np.float32))
     if not np.isfinite(model.corrected(estimates, np.zeros((1, len(model.offers))))).all():
         raise ValueError("the model's estimates are not numbers")
-
-
-def _chunks(chosen: np.ndarray) -> list[np.ndarray]:
-    rows = np.flatnonzero(chosen)
-    return [rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK)]

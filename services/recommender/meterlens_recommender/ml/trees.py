@@ -10,6 +10,7 @@ import numpy as np
 BYTE = 255
 # Dropping the walks that have ended costs more than a step, so it is done only after this many.
 STEPS_PER_ROUND = 3
+CHUNK = 32  # customers at a time, so that the walks through the trees stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,12 @@ class Trees:
         goes_down = (self.children > nodes) | ((self.children >= 0) & (self.children < leaves))
         if self.roots.min() < 0 or not np.where(nodes < leaves, self.children == nodes, goes_down).all():
             raise ValueError("a tree has a loop")
+
+
+def chunks(chosen: np.ndarray) -> list[np.ndarray]:
+    """Split the rows that a mask marks into chunks."""
+    rows = np.flatnonzero(chosen)
+    return [rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK)]
 
 
 def logit(share: np.ndarray) -> np.ndarray:

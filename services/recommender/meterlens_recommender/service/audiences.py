@@ -16,7 +16,7 @@ from meterlens_recommender.repository.results import run_rows
 from meterlens_recommender.service.eligibility import open_offers
 from meterlens_recommender.service.feedback import read_feedback_matrix
 from meterlens_recommender.service.popularity import POPULARITY, recent_popularity
-from meterlens_recommender.service.scoring import score_customers
+from meterlens_recommender.service.profiles import read_profiles
 from meterlens_recommender.service.traits import TRAITS_OUTDATED, are_traits_outdated
 from meterlens_shared.audiences.facts import require_known, require_scopes, select_customers
 from meterlens_shared.audiences.pages import Source, parse_conditions
@@ -154,13 +154,12 @@ def _score_now(
     with platform.records.read() as connection:
         customers = profiled_customers(connection, customer_ids)
     feedback = read_feedback_matrix(platform, [customer.id for customer in customers], model.offers, model.scale)
+    profiles = read_profiles(platform, customers, model.visible_sources(with_traits))
+    final = model.score([profile.inputs for profile in profiles], feedback).final
+    scores = model.scale.to_score(final[:, columns].mean(axis=1)).tolist()
     return {
-        id_: _Score(
-            float(model.scale.to_score(own.final[columns].mean())),
-            version.is_unlike_asked(offer_ids[0], own.profile.inputs),
-            own.profile.meter_reads_zero,
-        )
-        for id_, own in score_customers(platform, model, customers, feedback, with_traits).items()
+        customer.id: _Score(score, version.is_unlike_asked(offer_ids[0], profile.inputs), profile.meter_reads_zero)
+        for customer, profile, score in zip(customers, profiles, scores, strict=True)
     }
 
 

@@ -1,11 +1,12 @@
 """Which offers a customer may be given. Views, runs and audiences all ask here."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from meterlens_recommender.campaigns.repository import withheld_offers
-from meterlens_shared.audiences.conditions import Facts, is_yes, meets_all
+from meterlens_shared.audiences.conditions import Facts, is_yes, who_meets_all
 from meterlens_shared.audiences.facts import read_facts
 from meterlens_shared.ml.trait_rules import apply_rule
 from meterlens_shared.platform import Platform
@@ -25,13 +26,17 @@ def open_offers(platform: Platform, customer_ids: Sequence[str], offers: Collect
     with platform.records.read() as connection:
         withheld = withheld_offers(connection, customer_ids)
         rules = stated_rules(connection)
-    provided = {offer.id: _provides(offer) for offer in running}
-    found = {}
+    unconditional = {offer.id for offer in running if not offer.eligibility}
+    found = {customer_id: set(unconditional) for customer_id in facts}
+    providers = defaultdict(set)
+    for offer in running:
+        for customer_id in who_meets_all(offer.eligibility, facts) if offer.eligibility else ():
+            found[customer_id].add(offer.id)
+        for thing in _provides(offer):
+            providers[thing].add(offer.id)
     for customer_id, own in facts.items():
-        owned = _declared_things(own, rules)
-        found[customer_id] = {
-            offer.id for offer in running if owned.isdisjoint(provided[offer.id]) and meets_all(offer.eligibility, own)
-        } - withheld.get(customer_id, set())
+        owned = (providers.get(thing, ()) for thing in _declared_things(own, rules))
+        found[customer_id].difference_update(withheld.get(customer_id, ()), *owned)
     return found
 
 

@@ -1,12 +1,12 @@
 """Customers' load shapes, from the readings of the supplies that they have now."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from meterlens_recommender.ml.features.load_shape import load_shape, reads_zero
 from meterlens_shared.consumption.needs import OFFERS
-from meterlens_shared.consumption.repository import SUPPLIES_PER_QUERY, customer_subjects, read_supplies
+from meterlens_shared.consumption.repository import SUPPLIES_PER_QUERY, read_supplies
 from meterlens_shared.consumption.spans import Subject, Supply
 from meterlens_shared.platform import Platform
 from meterlens_shared.series.arrays import DAY_S
@@ -19,11 +19,10 @@ class Usage(NamedTuple):
     reads_zero: bool = False  # on every supply, which leaves no figures
 
 
-def read_usage(platform: Platform, customer_ids: Sequence[str]) -> dict[str, Usage]:
+def read_usage(platform: Platform, subjects: Mapping[str, Subject]) -> dict[str, Usage]:
     """Get each customer's load shape, from the cache where their readings are unchanged."""
-    subjects = list(customer_subjects(platform, customer_ids).items())
     usage: dict[str, Usage] = {}
-    for batch in batches(subjects, SUPPLIES_PER_QUERY):
+    for batch in batches(list(subjects.items()), SUPPLIES_PER_QUERY):
         usage |= _cached(platform, dict(batch))
     return usage
 
