@@ -18,6 +18,7 @@ from statistics import median
 
 from benchmarks.fleet.london import HOMES, CpuClock, London, installation, run_cpu_s
 from benchmarks.tables import print_header, print_row
+from meterlens_gateway.customer_view.service import SECTIONS
 from tests.support.product import Product
 
 RUNS = {"traits": "traits", "offers": "recommender"}
@@ -48,10 +49,7 @@ def views_cpu_s(product: Product, customer_ids: list[str]) -> dict[str, float]:
     before = {part: clock.seconds() for part, clock in clocks.items()}
     views = [product.call("GET", f"/v1/customers/{id_}/view") for id_ in customer_ids]
     taken = {part: clock.seconds() - before[part] for part, clock in clocks.items()}
-    late = [
-        one for view in views for one in view.values() if isinstance(one, dict) and one.get("status") == "unavailable"
-    ]
-    assert not late, late
+    assert all(view[section]["status"] != "unavailable" for view in views for section in view.keys() & SECTIONS)
     return taken
 
 

@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 import orjson
-from sqlalchemy import Connection, Table, Text, cast, exists, select
+from sqlalchemy import Connection, Table, Text, bindparam, cast, exists, select
 
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import batches
-from meterlens_shared.store.records.traits import select_inferences
+from meterlens_shared.store.queries import fetch
+from meterlens_shared.store.records.traits import INFERENCES, model_parameters
 from meterlens_shared.store.tables.records import customers, labels, meters
 from meterlens_shared.store.tables.traits import trait_inferences
 
 Attributes = dict[str, bool | int | float | str]
+
+_ATTRIBUTES = select(*customers.c["id", "customer_class", "attributes"]).where(customers.c.id.in_(bindparam("ids")))
+_INFERENCES = INFERENCES.where(trait_inferences.c.customer_id.in_(bindparam("ids")))
 
 
 def profiled_among(connection: Connection, customer_ids: Sequence[str]) -> set[str]:
@@ -22,9 +26,8 @@ def profiled_among(connection: Connection, customer_ids: Sequence[str]) -> set[s
 
 def customer_attributes(connection: Connection, customer_ids: Sequence[str]) -> Iterator[tuple[str, Attributes]]:
     """Yield each customer's id and attributes, with `class` among them."""
-    query = select(*customers.c["id", "customer_class", "attributes"])
     for ids in batches(customer_ids):
-        for id_, customer_class, attributes in connection.execute(query.where(customers.c.id.in_(ids))).all():
+        for id_, customer_class, attributes in fetch(connection, _ATTRIBUTES, ids=ids):
             yield id_, attributes | ({"class": customer_class} if customer_class else {})
 
 
@@ -32,11 +35,11 @@ def trait_probabilities(
     connection: Connection, traits_model: ModelVersion, customer_ids: Sequence[str]
 ) -> dict[str, dict[str, float]]:
     """Read what this traits model inferred, by customer and trait. Weak traits, and customers with none, are absent."""
-    query = select_inferences(traits_model)
+    model = model_parameters(traits_model)
     return {
         customer_id: probabilities
         for ids in batches(customer_ids)
-        for customer_id, probabilities in connection.execute(query.where(trait_inferences.c.customer_id.in_(ids)))
+        for customer_id, probabilities in fetch(connection, _INFERENCES, ids=ids, **model)
         if probabilities
     }
 

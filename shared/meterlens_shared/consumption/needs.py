@@ -54,7 +54,7 @@ class Need:
         if not spans or (self.needs_timezone and timezone is None):
             return [], "UTC"
         fine = join(
-            stretch._replace(max_step_s=self.max_step_s)
+            Stretch(stretch.start_s, stretch.end_s, self.max_step_s)
             for span in spans
             for channel in self.channels
             for stretch in span.stretches(channel)

@@ -1,12 +1,14 @@
 """Whose each meter was at each time, from the records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, RowMapping, Table, bindparam, false, or_, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, false, or_, select
 
 from meterlens_shared.clock import to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.queries import fetch_dicts
 from meterlens_shared.store.records.meters import get_meter, get_meters, meter_from_row
 from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.records import meters, tenures
@@ -22,7 +24,7 @@ _OF_METERS = _TENURES.where(meters.c.id.in_(bindparam("ids")))
 _TERMS_PER_GROUP = 100  # SQLite refuses a chain of 1,000 terms
 
 
-def _tenure(row: RowMapping) -> Tenure:
+def _tenure(row: Mapping[Any, Any]) -> Tenure:
     return Tenure(meter_from_row(row), row["since_s"], row["until_s"])
 
 
@@ -30,7 +32,7 @@ def tenures_by_customer(connection: Connection, customer_ids: Sequence[str]) -> 
     """List each customer's meters, past and present."""
     found: dict[str, list[Tenure]] = {customer_id: [] for customer_id in customer_ids}
     for ids in batches(list(found)):
-        for row in connection.execute(_OF_CUSTOMERS, {"ids": ids}).mappings():
+        for row in fetch_dicts(connection, _OF_CUSTOMERS, ids=ids):
             found[row["customer_id"]].append(_tenure(row))
     return found
 
@@ -42,14 +44,14 @@ def customer_tenures(connection: Connection, customer_id: str) -> list[Tenure]:
 
 def meter_tenures(connection: Connection, meter_id: str) -> list[Tenure]:
     """List a meter's tenures in order of time. A meter that never had a customer has none."""
-    return [_tenure(row) for row in connection.execute(_OF_METER, {"id": meter_id}).mappings()]
+    return [_tenure(row) for row in fetch_dicts(connection, _OF_METER, id=meter_id)]
 
 
 def tenures_by_meter(connection: Connection, meter_ids: Sequence[str]) -> dict[str, list[Tenure]]:
     """List each meter's tenures in order of time. One that never had a customer has a single one, without any."""
     found: dict[str, list[Tenure]] = {meter_id: [] for meter_id in meter_ids}
     for ids in batches(list(found)):
-        for row in connection.execute(_OF_METERS, {"ids": ids}).mappings():
+        for row in fetch_dicts(connection, _OF_METERS, ids=ids):
             found[row["id"]].append(_tenure(row))
     unowned = get_meters(connection, [meter_id for meter_id, own in found.items() if not own])
     return found | {meter_id: [Tenure(meter)] for meter_id, meter in unowned.items()}

@@ -4,13 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from importlib.metadata import version
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import orjson
 from pydantic_core import to_jsonable_python
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from meterlens_shared.clock import now
 from meterlens_shared.errors import MeterlensError
@@ -24,6 +25,7 @@ from meterlens_shared.registry.live import Live, Model, Models
 from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.view import status_of
 from meterlens_shared.store.database import IDS_PER_QUERY, batches, upsert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.campaigns import campaign_members
 from meterlens_shared.store.tables.operations import fleet_results
 from meterlens_shared.store.tables.records import customers, tenures
@@ -33,15 +35,30 @@ SHARD = "fleet-shard"
 SAVE_EVERY_S = 2  # the most work that a killed worker loses
 RELEASE = version("meterlens")
 
+
+class _Stored(NamedTuple):
+    fingerprint: str | None
+    status: str
+    detail: str | None
+    computed_at: datetime
+
+
 _ROWS_AS_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
-_CONSENTS = select(customers.c.id, customers.c.opted_out).where(customers.c.id.in_(bindparam("ids"))).order_by("id")
-_TENURES = select(*tenures.c["customer_id", "meter_id", "since_s", "until_s"]).where(
-    tenures.c.customer_id.in_(bindparam("ids"))
+_CONSENTS = (
+    select(customers.c.id, customers.c.opted_out)
+    .where(customers.c.id.in_(bindparam("ids")))
+    .order_by("id")
+    .with_for_update(read=True)
+)
+_TENURES = (
+    select(*tenures.c["customer_id", "meter_id", "since_s", "until_s"])
+    .where(tenures.c.customer_id.in_(bindparam("ids")))
+    .with_for_update(read=True)
 )
 _CAMPAIGNS = select(*campaign_members.c["customer_id", "campaign_id"]).where(
     campaign_members.c.customer_id.in_(bindparam("ids"))
 )
-_RESULTS = select(*fleet_results.c["customer_id", "fingerprint", "status", "detail", "computed_at"]).where(
+_RESULTS = select(fleet_results.c.customer_id, *fleet_results.c[_Stored._fields]).where(
     fleet_results.c.service == bindparam("name"), fleet_results.c.customer_id.in_(bindparam("ids"))
 )
 
@@ -129,7 +146,7 @@ def _compute_and_save(job: RunningJob, fleet: Fleet[Any, Any], waiting: Sequence
     service = job.row["service"]
     with job.platform.records.read() as connection:
         before = _consents_and_tenures(connection, ids)
-        previous = {row.customer_id: row for row in connection.execute(_RESULTS, {"name": service, "ids": ids}).all()}
+        previous = {id_: _Stored(*stored) for id_, *stored in fetch(connection, _RESULTS, name=service, ids=ids)}
 
     statuses = {customer_id: "deleted" for customer_id in ids if customer_id not in before}
     results = {}
@@ -154,7 +171,7 @@ def _compute_and_save(job: RunningJob, fleet: Fleet[Any, Any], waiting: Sequence
 
 
 def _outcomes(
-    job: RunningJob, fleet: Fleet[Any, Any], ids: Sequence[str], previous: Mapping[str, Row[Any]]
+    job: RunningJob, fleet: Fleet[Any, Any], ids: Sequence[str], previous: Mapping[str, _Stored]
 ) -> Iterator[tuple[str, str, dict[str, Any] | None]]:
     """Yield each customer's id, status and new result. The result is None where the stored one still holds."""
     known = {customer_id: previous[customer_id] for customer_id in ids if customer_id in previous}
@@ -205,11 +222,10 @@ def _split(outcomes: Mapping[str, Answer | Exception]) -> tuple[dict[str, Answer
 
 def _consents_and_tenures(connection: Connection, customer_ids: Sequence[str]) -> dict[str, set[tuple[Any, ...]]]:
     """Read the consent, tenures and campaigns of the customers who exist. A write locks the first two to its end."""
-    ids = {"ids": customer_ids}
-    consents = connection.execute(_CONSENTS.with_for_update(read=True), ids).all()
+    consents = fetch(connection, _CONSENTS, ids=customer_ids)
     found: dict[str, set[tuple[Any, ...]]] = {row[0]: {tuple(row)} for row in consents}
-    for query in (_TENURES.with_for_update(read=True), _CAMPAIGNS):
-        for row in connection.execute(query, ids).all():
+    for query in (_TENURES, _CAMPAIGNS):
+        for row in fetch(connection, query, ids=customer_ids):
             if row[0] in found:
                 found[row[0]].add(tuple(row))
     return found

@@ -5,11 +5,15 @@ import binascii
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import wraps
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import Response, StreamingResponse
+from fastapi.routing import APIRoute
 
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S, to_seconds
 from meterlens_shared.errors import BadCursor, InvalidInput
@@ -36,9 +40,25 @@ BINARY = {"schema": {"type": "string", "format": "binary"}}
 ALSO_CSV_OR_PARQUET: dict[int | str, dict[str, Any]] = {200: {"content": ALSO_CSV[200]["content"] | {PARQUET: BINARY}}}
 
 
+class _Route(APIRoute):
+    """Calls a blocking route in a thread. FastAPI would too, and would then take a second turn there for the reply."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        @wraps(endpoint)
+        async def in_thread(**values: Any) -> Any:
+            return await run_in_threadpool(endpoint, **values)
+
+        is_blocking = not (
+            iscoroutinefunction(endpoint) or isasyncgenfunction(endpoint) or isgeneratorfunction(endpoint)
+        )
+        super().__init__(path, in_thread if is_blocking else endpoint, **options)
+
+
 def api_router(prefix: str, tag: str) -> APIRouter:
     """Make a router. An operation's id is its function's name, which must be unique across the whole API."""
-    return APIRouter(prefix=prefix, tags=[tag], generate_unique_id_function=lambda route: route.name)
+    return APIRouter(
+        prefix=prefix, tags=[tag], route_class=_Route, generate_unique_id_function=lambda route: route.name
+    )
 
 
 def period_s(since: datetime | None, to: datetime | None) -> tuple[int, int]:

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sqlalchemy import event, select
+from sqlalchemy import select
 
 from meterlens_forecast.tasks.fleet import FLEET
 from meterlens_gateway.app import create_app as create_gateway
@@ -23,6 +23,7 @@ from tests.services.forecast.buildings import (
 )
 from tests.support.fleet import fleet_rows, fleet_versions
 from tests.support.in_process import admin_client, run_job
+from tests.support.queries import recorded_queries
 
 
 def test_training_leaves_out_the_opted_out_and_its_model_is_served(platform, client):
@@ -119,9 +120,7 @@ def test_a_fleet_run_s_queries_do_not_grow_with_its_customers(platform):
     for customer_id in ids:
         add_meter(platform, customer_id, Office("2024-05-06").readings(), customer_id=customer_id, site_id="site")
     fleet_rows(FLEET, platform, ids)
-    queries = []
-    for database in (platform.records, platform.series):
-        event.listen(database.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
+    queries = recorded_queries(platform.records, platform.series)
 
     def count_queries(customer_ids):
         queries.clear()

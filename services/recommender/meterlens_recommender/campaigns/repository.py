@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, Select, delete, exists, insert, or_, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, insert, or_, select, update
 
 from meterlens_recommender.repository.customers import IS_PROFILED
 from meterlens_shared.clock import now
 from meterlens_shared.errors import NotFound
 from meterlens_shared.schemas.recommender.campaigns import Campaign, Group
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.queries import fetch
+from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.campaigns import campaign_members, campaigns
 from meterlens_shared.store.tables.records import customers, meters, tenures
 
@@ -21,6 +23,13 @@ _MEMBERS = (
     .join(customers)
     .order_by(campaign_members.c.customer_id)
 )
+_NOW = bindparam("now", callable_=now, type_=UtcTime)
+_HELD_BACK = (
+    select(campaign_members.c.customer_id)
+    .join(campaigns)
+    .where(campaign_members.c.group == "control", campaigns.c.end.is_(None) | (campaigns.c.end > _NOW))
+)
+_WITHHELD = _HELD_BACK.add_columns(campaigns.c.offer_id).where(campaign_members.c.customer_id.in_(bindparam("ids")))
 
 
 class Member(NamedTuple):
@@ -87,9 +96,8 @@ def held_back_ids(connection: Connection, offer_id: str) -> set[str]:
 def withheld_offers(connection: Connection, customer_ids: Sequence[str]) -> dict[str, set[str]]:
     """Find the offers that each of these customers must not get, as the control of a campaign that has not ended."""
     withheld = defaultdict(set)
-    query = _held_back().add_columns(campaigns.c.offer_id)
     for ids in batches(customer_ids):
-        for customer_id, offer_id in connection.execute(query.where(campaign_members.c.customer_id.in_(ids))):
+        for customer_id, offer_id in fetch(connection, _WITHHELD, ids=ids):
             withheld[customer_id].add(offer_id)
     return withheld
 
@@ -118,14 +126,5 @@ def offers_sent(connection: Connection, customer_ids: Sequence[str]) -> Sequence
     return connection.execute(query.where(is_sent, campaign_members.c.customer_id.in_(customer_ids))).all()
 
 
-def _held_back() -> Select:
-    has_not_ended = campaigns.c.end.is_(None) | (campaigns.c.end > now())
-    return (
-        select(campaign_members.c.customer_id)
-        .join(campaigns)
-        .where(campaign_members.c.group == "control", has_not_ended)
-    )
-
-
 def _held_back_from(offer_id: str) -> Select:
-    return _held_back().where(campaigns.c.offer_id == offer_id)
+    return _HELD_BACK.where(campaigns.c.offer_id == offer_id)

@@ -68,7 +68,7 @@ class Explainer:
             own[offer_indexes] = True
         wanted &= np.isnan(self._scores.answers)
         reasons: list[dict[int, list[OfferReason]]] = [defaultdict(list) for _ in wanted]
-        for chunk in chunks(wanted.any(axis=1)):
+        for chunk in chunks(wanted.sum(axis=1) > 0):
             places, offers = np.nonzero(wanted[chunk])
             gains, causes = self._of_feedback(chunk, places, offers)
             sizes, terms = self._of_terms(chunk, places, offers)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -140,14 +141,20 @@ class Version:
     def is_among_asked(self, offer_id: str) -> bool:
         return self.served.scale.graded or offer_id in self.asked
 
-    def is_unlike_asked(self, offer_id: str, profile: Profile) -> bool:
-        """Tell whether one of a customer's inputs lies outside those of the customers who were asked."""
-        if (limits := self.asked.get(offer_id)) is None:
-            return False
-        return any(
-            is_number(value := profile.get(name)) and not low <= value <= high
-            for name, (low, high) in limits["ranges"].items()
-        ) or any(name in profile and as_text(profile[name]) in unasked for name, unasked in limits["unasked"].items())
+    def unlike_asked(self, profile: Profile) -> set[str]:
+        """Find the offers for which one of a customer's inputs lies outside those of the customers who were asked."""
+        return {offer_id for offer_id, limits in self._limited.items() if _is_outside(limits, profile)}
+
+    @cached_property
+    def _limited(self) -> dict[str, AskedLimits]:
+        return {offer_id: limits for offer_id, limits in self.asked.items() if limits["ranges"] or limits["unasked"]}
+
+
+def _is_outside(limits: AskedLimits, profile: Profile) -> bool:
+    for name, (low, high) in limits["ranges"].items():
+        if is_number(value := profile.get(name)) and not low <= value <= high:
+            return True
+    return any(name in profile and as_text(profile[name]) in unasked for name, unasked in limits["unasked"].items())
 
 
 def save_version(version: Version) -> dict[str, bytes]:

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
 from meterlens_shared.schemas.data.records import Customer
 from meterlens_shared.store.records.changes import missing_ids
-from meterlens_shared.store.records.customers import customer_from_row
+from meterlens_shared.store.records.customers import get_customers
 from meterlens_shared.store.tables.records import customers
 
 IS_PROFILED = ~customers.c.opted_out
-_BY_IDS = select(customers).where(IS_PROFILED, customers.c.id.in_(bindparam("ids")))
 
 
 def count_profiled(connection: Connection) -> int:
@@ -23,8 +22,8 @@ def profiled_ids(connection: Connection) -> Sequence[str]:
 
 def profiled_customers(connection: Connection, customer_ids: Sequence[str]) -> list[Customer]:
     """Read a batch of customers in the order given, without those who are gone or have opted out."""
-    found = {row.id: customer_from_row(row._mapping) for row in connection.execute(_BY_IDS, {"ids": customer_ids})}
-    return [found[customer_id] for customer_id in customer_ids if customer_id in found]
+    found = get_customers(connection, customer_ids)
+    return [found[id_] for id_ in customer_ids if id_ in found and not found[id_].opted_out]
 
 
 def unknown_customer_ids(connection: Connection, customer_ids: list[str]) -> list[str]:

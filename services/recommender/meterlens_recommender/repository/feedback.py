@@ -10,6 +10,7 @@ from meterlens_recommender.ml.features.feedback import Event, Rating
 from meterlens_recommender.repository.customers import IS_PROFILED
 from meterlens_shared.schemas.common import EARLIEST
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.records.offers import upsert_ratings
 from meterlens_shared.store.tables.base import UtcTime
 from meterlens_shared.store.tables.offers import offer_events, ratings
@@ -18,10 +19,10 @@ from meterlens_shared.store.tables.records import customers
 _RATINGS = select(*ratings.c["customer_id", "offer_id", "rating", "rated_at"]).where(
     ratings.c.customer_id.in_(bindparam("ids"))
 )
-_EVENTS = select(*offer_events.c["customer_id", "offer_id", "kind", "time"]).where(
-    offer_events.c.customer_id.in_(bindparam("ids"))
-)
 _IS_DECISION = offer_events.c.kind != "shown"
+_EVENTS = select(*offer_events.c["customer_id", "offer_id", "kind", "time"]).where(
+    offer_events.c.customer_id.in_(bindparam("ids")), _IS_DECISION | (offer_events.c.time >= bindparam("since"))
+)
 
 
 class RatingRange(NamedTuple):
@@ -61,13 +62,14 @@ def add_events(connection: Connection, new: Sequence[Event]) -> None:
 
 
 def ratings_of(connection: Connection, customer_ids: Sequence[str]) -> list[Rating]:
-    return [Rating(*row) for ids in batches(customer_ids) for row in connection.execute(_RATINGS, {"ids": ids}).all()]
+    return [Rating(*row) for ids in batches(customer_ids) for row in fetch(connection, _RATINGS, ids=ids)]
 
 
-def events_of(connection: Connection, customer_ids: Sequence[str], shown_after: datetime | None = None) -> list[Event]:
-    """Read these customers' events. With `shown_after`, earlier showings are left out, and decisions are not."""
-    query = _EVENTS if shown_after is None else _EVENTS.where(_IS_DECISION | (offer_events.c.time > shown_after))
-    return [Event(*row) for ids in batches(customer_ids) for row in connection.execute(query, {"ids": ids}).all()]
+def events_of(connection: Connection, customer_ids: Sequence[str], shown_since: datetime = EARLIEST) -> list[Event]:
+    """Read these customers' events. Showings before `shown_since` are left out, and decisions are not."""
+    return [
+        Event(*row) for ids in batches(customer_ids) for row in fetch(connection, _EVENTS, ids=ids, since=shown_since)
+    ]
 
 
 def delete_feedback(connection: Connection, customer_id: str, offer_id: str) -> None:

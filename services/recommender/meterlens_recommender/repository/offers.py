@@ -1,18 +1,24 @@
 """The catalogue of offers."""
 
+from functools import lru_cache
+
+import orjson
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, delete, select
 
 from meterlens_shared.errors import NotFound
 from meterlens_shared.schemas.recommender.offers import Offer
+from meterlens_shared.store.queries import fetch_dicts
 from meterlens_shared.store.records.changes import missing_ids
 from meterlens_shared.store.tables.offers import offers
 
 _CATALOGUE = select(offers).order_by(offers.c.id)
+_parse = lru_cache(maxsize=1)(TypeAdapter(list[Offer]).validate_json)  # it is read at each request, and seldom changes
 
 
 def all_offers(connection: Connection) -> dict[str, Offer]:
-    """Read the whole catalogue, by id and in that order."""
-    return {row.id: _offer(row) for row in connection.execute(_CATALOGUE)}
+    """Read the whole catalogue, by id and in that order. Callers share the offers, so none may change one."""
+    return {offer.id: offer for offer in _parse(orjson.dumps(fetch_dicts(connection, _CATALOGUE)))}
 
 
 def list_offers(connection: Connection, after: str, limit: int) -> list[Offer]:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, case, func, select
 
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import batches, upsert
-from meterlens_shared.store.records.traits import is_inferred_by
+from meterlens_shared.store.records.traits import IS_INFERRED_BY_MODEL, model_parameters
 from meterlens_shared.store.tables.operations import fleet_results
 from meterlens_shared.store.tables.traits import trait_inferences
 
@@ -19,8 +19,8 @@ class RunRows(NamedTuple):
 
 def share_inferred_by_others(connection: Connection, traits_model: ModelVersion) -> float:
     """Find the share of the stored inferences that another traits model made."""
-    query = select(func.count(case((~is_inferred_by(traits_model), 1))), func.count()).select_from(trait_inferences)
-    others, total = connection.execute(query).one()
+    query = select(func.count(case((~IS_INFERRED_BY_MODEL, 1))), func.count()).select_from(trait_inferences)
+    others, total = connection.execute(query, model_parameters(traits_model)).one()
     return others / max(total, 1)
 
 

@@ -158,7 +158,7 @@ def _score_now(
     final = model.score([profile.inputs for profile in profiles], feedback).final
     scores = model.scale.to_score(final[:, columns].mean(axis=1)).tolist()
     return {
-        customer.id: _Score(score, version.is_unlike_asked(offer_ids[0], profile.inputs), profile.meter_reads_zero)
+        customer.id: _Score(score, offer_ids[0] in version.unlike_asked(profile.inputs), profile.meter_reads_zero)
         for customer, profile, score in zip(customers, profiles, scores, strict=True)
     }
 

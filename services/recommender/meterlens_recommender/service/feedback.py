@@ -56,7 +56,7 @@ def current_feedback(platform: Platform, customer_ids: Sequence[str]) -> tuple[l
     """Read the feedback that counts today: every answer, and the recent showings."""
     with platform.records.read() as connection:
         ratings = repository.ratings_of(connection, customer_ids)
-        return ratings, repository.events_of(connection, customer_ids, shown_after=now() - SHOWING_COUNTS_FOR)
+        return ratings, repository.events_of(connection, customer_ids, shown_since=now() - SHOWING_COUNTS_FOR)
 
 
 def read_feedback_matrix(

@@ -217,12 +217,8 @@ def _personalise(
     reasons = Explainer(model, inputs, scores, names, query.with_traits).explain(modelled, query.max_reasons)
     segments = model.segments(scores.codes)
     attributes, answers = ((~np.isnan(known)).sum(axis=1).tolist() for known in (scores.codes, scores.answers))
-    personal = []
-    for row, profile in enumerate(profiles):
-        asked = (model.offers[index] for index in modelled[row]) if version.asked else ()
-        unlike = {id_ for id_ in asked if version.is_unlike_asked(id_, inputs[row])}
-        personal.append(_Personal(profile, segments[row], attributes[row], answers[row], reasons[row], unlike))
-    return personal
+    unlike = map(version.unlike_asked, inputs)
+    return list(map(_Personal, profiles, segments, attributes, answers, reasons, unlike))
 
 
 def _summarise(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
-from meterlens_recommender.ml.features.load_shape import load_shape, reads_zero
+from meterlens_recommender.ml.features.load_shape import SupplyUse, load_shape
 from meterlens_shared.consumption.needs import OFFERS
 from meterlens_shared.consumption.repository import SUPPLIES_PER_QUERY, read_supplies
 from meterlens_shared.consumption.spans import Subject, Supply
@@ -48,10 +48,10 @@ def _compute(platform: Platform, subjects: Mapping[str, Subject]) -> dict[str, U
     readings = read_supplies(platform, [supply for own in supplies.values() for supply in own])
     usage = {}
     for customer_id, own in supplies.items():
-        read = [(next(readings), _timezone(supply)) for supply in own]
-        found = [(intervals, timezone) for intervals, timezone in read if not reads_zero(intervals)]
+        read = [SupplyUse(next(readings), _timezone(supply)) for supply in own]
+        found = [use for use in read if not use.reads_zero]
         figures = load_shape(found)
-        until_s = max(int(intervals.end[-1]) for intervals, _ in found if len(intervals)) if figures else None
+        until_s = max(int(use.readings.end[-1]) for use in found if len(use.readings)) if figures else None
         usage[customer_id] = Usage(figures, until_s, reads_zero=not figures and len(found) < len(read))
     return usage
 

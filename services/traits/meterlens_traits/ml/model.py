@@ -53,8 +53,7 @@ class TraitModel:
 
         Only the share `trust` of its distance from the base rate is kept.
         """
-        base_rates = np.array([trait.base_rate for trait in self.traits if trait.status != "too_few_labels"])
-        leant = base_rates + trust * (self.probabilities(home) - base_rates)
+        leant = self._base_rates + trust * (self.probabilities(home) - self._base_rates)
         bounded = leant.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY).tolist()
         return {name: round(bounded[column], 5) for name, column in self.predictable.items()}
 
@@ -65,6 +64,10 @@ class TraitModel:
         if not home.has_january_and_july:  # the model extrapolates to them, and a reason must not
             row[home.blocks.shape[1] :] = 0
         return dict(zip(self.predictable, self._explainer.explain(row, raised), strict=True))
+
+    @cached_property
+    def _base_rates(self) -> np.ndarray:
+        return np.array([trait.base_rate for trait in self.traits if trait.status != "too_few_labels"])
 
     @cached_property
     def _explainer(self) -> Explainer:

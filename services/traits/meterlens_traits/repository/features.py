@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.database import conflict_insert, upsert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.traits import trait_features, trait_seasons
 from meterlens_traits.ml.features.encoding import Home
 from meterlens_traits.ml.features.feature_set import FeatureSet
 from meterlens_traits.repository.households import Household, lock_unchanged
 
 _FLOAT32 = "<f4"
-_FEATURES = select(trait_features).where(
+_FEATURES = select(*trait_features.c["customer_id", "data_version", "facts", "features"]).where(
     trait_features.c.feature_set == bindparam("name"), trait_features.c.customer_id.in_(bindparam("ids"))
 )
 
@@ -39,36 +40,39 @@ def find_histories(platform: Platform, feature_set: FeatureSet, households: Sequ
     """Read the stored features of those households whose meters and readings have not changed since."""
     versions = {household.id: household.data_version for household in households}
     with platform.records.read() as connection:
-        rows = connection.execute(_FEATURES, {"name": feature_set.name, "ids": list(versions)}).all()
+        rows = fetch(connection, _FEATURES, name=feature_set.name, ids=list(versions))
     return {
-        row.customer_id: History(
-            Home(_unpack(feature_set, row.features), np.array(row.facts["last_day"], np.int32)), row.facts["days_used"]
-        )
-        for row in rows
-        if row.data_version == versions[row.customer_id]
+        id_: History(Home(_unpack(feature_set, packed), np.array(facts["last_day"], np.int32)), facts["days_used"])
+        for id_, data_version, facts, packed in rows
+        if data_version == versions[id_]
     }
+
+
+def write_histories(
+    connection: Connection, feature_set: FeatureSet, locked: Sequence[Household], histories: Mapping[str, History]
+) -> None:
+    """Store the features of those households that have new ones. `lock_unchanged` must have passed them."""
+    rows = [
+        {
+            "customer_id": household.id,
+            "feature_set": feature_set.name,
+            "data_version": household.data_version,
+            "facts": {"last_day": history.home.last_day.tolist(), "days_used": history.days_used},
+            "features": history.home.features.astype(_FLOAT32).tobytes(),
+        }
+        for household in locked
+        if (history := histories.get(household.id))
+    ]
+    upsert(connection, trait_features, rows)
 
 
 def save_histories(
     platform: Platform, feature_set: FeatureSet, households: Sequence[Household], histories: Mapping[str, History]
 ) -> None:
-    """Store the features of those of these households that have a meter."""
-    if not (metered := [household for household in households if household.subject.tenures]):
-        return
-    with platform.records.write() as connection:
-        rows = []
-        for household in lock_unchanged(connection, metered):
-            home, days_used = histories[household.id]
-            rows.append(
-                {
-                    "customer_id": household.id,
-                    "feature_set": feature_set.name,
-                    "data_version": household.data_version,
-                    "facts": {"last_day": home.last_day.tolist(), "days_used": days_used},
-                    "features": home.features.astype(_FLOAT32).tobytes(),
-                }
-            )
-        upsert(connection, trait_features, rows)
+    """Store the new features of those of these households that have a meter."""
+    if metered := [one for one in households if one.id in histories and one.subject.tenures]:
+        with platform.records.write() as connection:
+            write_histories(connection, feature_set, lock_unchanged(connection, metered), histories)
 
 
 def list_season_references(platform: Platform, feature_set: FeatureSet) -> list[SeasonReference]:

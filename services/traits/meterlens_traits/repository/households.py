@@ -13,6 +13,7 @@ from meterlens_shared.jobs.fleet import each_customer
 from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.records.customers import get_profiled_household
 from meterlens_shared.store.records.traits import IS_PROFILED_HOUSEHOLD
 from meterlens_shared.store.tables.records import customers, tenures
@@ -24,6 +25,7 @@ METERED_IDS = select(customers.c.id).where(
     IS_PROFILED_HOUSEHOLD, select(tenures).where(tenures.c.customer_id == customers.c.id).exists()
 )
 _PROFILED_IDS = select(customers.c.id).where(IS_PROFILED_HOUSEHOLD, customers.c.id.in_(bindparam("ids")))
+_LOCK_PROFILED = _PROFILED_IDS.order_by(customers.c.id).with_for_update(read=True)
 _OWNERS = (
     select(tenures.c.meter_id, tenures.c.customer_id)
     .join(customers)
@@ -52,7 +54,7 @@ def get_household(platform: Platform, customer_id: str) -> Household:
 def find_households(platform: Platform, customer_ids: Sequence[str]) -> list[Household]:
     """Read those of a batch of customers who are households, with or without a meter, in the order given."""
     with platform.records.read() as connection:
-        profiled = set(connection.scalars(_PROFILED_IDS, {"ids": customer_ids}))
+        profiled = {id_ for (id_,) in fetch(connection, _PROFILED_IDS, ids=customer_ids)}
     subjects = customer_subjects(platform, [id_ for id_ in customer_ids if id_ in profiled])
     return [Household(id_, subject) for id_, subject in subjects.items()]
 
@@ -82,6 +84,5 @@ def lock_unchanged(connection: Connection, households: Sequence[Household]) -> l
     Whoever was deleted, opted out or lost a meter while their traits were computed must not get a profile back.
     """
     ids = [household.id for household in households]
-    profiled = connection.scalars(_PROFILED_IDS.order_by(customers.c.id).with_for_update(read=True), {"ids": ids})
-    current = tenures_by_customer(connection, profiled.all())
+    current = tenures_by_customer(connection, [id_ for (id_,) in fetch(connection, _LOCK_PROFILED, ids=ids)])
     return [household for household in households if current.get(household.id) == list(household.subject.tenures)]

@@ -23,12 +23,19 @@ HOUSEHOLDS_PER_ARRAY = 6  # enough to share numpy's cost per call, and few enoug
 
 def load_histories(platform: Platform, feature_set: FeatureSet, households: Sequence[Household]) -> dict[str, History]:
     """Get a batch of households' features from the store, computing and storing those that are out of date."""
-    stored = find_histories(platform, feature_set, households)
-    outdated = [household for household in households if household.id not in stored]
-    supplies = {one.id: usable_supplies(one.subject) if TRAITS.is_met(one.subject) else [] for one in outdated}
-    computed = compute_histories(platform, feature_set, supplies)
-    save_histories(platform, feature_set, outdated, computed)
+    stored, computed = find_or_compute(platform, feature_set, households)
+    save_histories(platform, feature_set, households, computed)
     return stored | computed
+
+
+def find_or_compute(
+    platform: Platform, feature_set: FeatureSet, households: Sequence[Household]
+) -> tuple[dict[str, History], dict[str, History]]:
+    """Return the stored features that still hold, and the others, which are newly computed and not yet stored."""
+    stored = find_histories(platform, feature_set, households)
+    outdated = (household for household in households if household.id not in stored)
+    supplies = {one.id: usable_supplies(one.subject) if TRAITS.is_met(one.subject) else [] for one in outdated}
+    return stored, compute_histories(platform, feature_set, supplies)
 
 
 def compute_histories(

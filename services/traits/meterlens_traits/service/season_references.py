@@ -1,8 +1,10 @@
 """References for times of year that a model's training data did not reach, made from the households seen since."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from meterlens_shared.jobs.isolation import skip_failures
 from meterlens_shared.platform import Platform
 from meterlens_shared.series.arrays import DAY_S
 from meterlens_traits.ml.features.blocks import BLOCK_DAYS
-from meterlens_traits.ml.features.encoding import Encoder, Home
+from meterlens_traits.ml.features.encoding import Encoder
 from meterlens_traits.ml.features.feature_set import FeatureSet
 from meterlens_traits.ml.features.seasons import MATCHED_DAYS, MIN_PEERS, days_apart, quantile_knots
 from meterlens_traits.repository.features import History, SeasonReference, add_season_reference, list_season_references
@@ -27,13 +29,13 @@ def retry_period() -> int:
     return int(time.monotonic() // RETRY_S)
 
 
-def with_seasons_of(platform: Platform, encoder: Encoder, home: Home) -> Encoder:
-    """Add a reference for each of a home's blocks' seasons that the encoder lacks."""
+def with_seasons_of(platform: Platform, encoder: Encoder, last_days: Sequence[int]) -> Encoder:
+    """Add the references that the encoder lacks for blocks that end on these days."""
     seasons = encoder.seasons
-    _, is_matched = seasons.nearest(home.last_day)
+    _, is_matched = seasons.nearest(np.array(last_days))
     if is_matched.all():
         return encoder
-    for last_day in home.last_day[~is_matched].tolist():
+    for last_day in compress(last_days, ~is_matched):
         key = ("trait season", encoder.feature_set.name, last_day, retry_period())
         if reference := platform.cache.get(key, partial(_find_or_add, platform, encoder.feature_set, last_day)):
             seasons = seasons.with_reference(*reference)

@@ -58,7 +58,7 @@ def get_summary(platform: Platform, customer_id: str) -> TraitsSummary:
 def get_summaries(
     platform: Platform, live: Live[TraitModel], facts: Mapping[str, HouseholdFacts]
 ) -> dict[str, TraitsSummary | Exception]:
-    """Give each of a batch of households their summary, or the reason why they have none."""
+    """Give each of a batch of households their summary, without its reasons, or the error that says why not."""
     outcomes = infer_households(platform, live, [own.household for own in facts.values()])
     inferences = {id_: one for id_, one in outcomes.items() if isinstance(one, Inference)}
     errors = {id_: one for id_, one in outcomes.items() if isinstance(one, Exception)}
@@ -67,7 +67,7 @@ def get_summaries(
 
 
 def _summarise(live: Live[TraitModel], household: Household, answers: Answers, inference: Inference) -> TraitsSummary:
-    shortfall = readings.shortfall(household.subject)
+    shortfall = None if inference.days_used else readings.shortfall(household.subject)
     traits = [_customer_trait(trait, inference, answers, shortfall) for trait in live.model.traits]
     if shortfall and all(trait.source != "declared" for trait in traits):
         raise NotEnoughData(shortfall)
@@ -92,6 +92,8 @@ def _customer_trait(trait: Trait, inference: Inference, answers: Answers, shortf
         return answer(probability=float(declared), source="declared")
     if (probability := inference.probabilities.get(trait.name)) is not None:
         caveat = UNLIKE_SURVEY if inference.unlike_survey else None
-        return answer(probability=probability, source="inferred", detail=caveat, reasons=inference.reasons[trait.name])
+        return answer(
+            probability=probability, source="inferred", detail=caveat, reasons=inference.reasons.get(trait.name, [])
+        )
     detail = WHY_NOT_INFERRED.get(trait.status) or shortfall or UNUSABLE
     return answer(probability=trait.base_rate, source="base_rate", detail=detail)

@@ -25,16 +25,18 @@ def find_trust(platform: Platform, live: Live[TraitModel], seasons: Seasons, hom
     """
     if (domain := live.model.domain) is None:
         return None
+    references = home.references
 
-    def is_other_population(reference: int) -> bool:
-        last_day = int(seasons.last_day[reference])
+    def is_foreign() -> bool:
+        seasons_used = zip(seasons.last_day[references].tolist(), seasons.knots[references], strict=True)
+        return 2 * sum(is_other_population(*season) for season in seasons_used) > len(references)
+
+    def is_other_population(last_day: int, knots: np.ndarray) -> bool:
         key = ("trait population", live.identity, last_day, retry_period())
-        return platform.cache.get(
-            key, partial(_is_other_population, platform, domain, last_day, seasons.knots[reference])
-        )
+        return platform.cache.get(key, partial(_is_other_population, platform, domain, last_day, knots))
 
-    is_foreign = 2 * sum(map(is_other_population, home.references.tolist())) > len(home.references)
-    return min(domain.trust(home), OTHER_POPULATION_TRUST if is_foreign else 1)
+    key = ("trait populations", live.identity, seasons.last_day[references], retry_period())
+    return min(domain.trust(home), OTHER_POPULATION_TRUST if platform.cache.get(key, is_foreign) else 1)
 
 
 def _is_other_population(platform: Platform, domain: Domain, last_day: int, knots: np.ndarray) -> bool:

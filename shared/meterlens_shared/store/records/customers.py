@@ -3,29 +3,37 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, RowMapping, bindparam, delete, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
 
 from meterlens_shared.errors import MeterlensError, NotApplicable, NotFound, OptedOut
 from meterlens_shared.schemas.data.records import Customer
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.queries import fetch_dicts
 from meterlens_shared.store.records.changes import apply_changes
 from meterlens_shared.store.search import search_text
 from meterlens_shared.store.tables import complete_metadata
 from meterlens_shared.store.tables.forecast import issued_forecasts
 from meterlens_shared.store.tables.records import customers
 
-_BY_ID = select(customers).where(customers.c.id == bindparam("id"))
+_FIELDS = tuple(Customer.model_fields)
+_BY_IDS = select(*customers.c[_FIELDS]).where(customers.c.id.in_(bindparam("ids")))
 _UNPROFILED = (("opted_out", True), ("customer_class", "business"))
 
 
-def customer_from_row(row: RowMapping) -> Customer:
-    return Customer.model_validate({name: row[name] for name in Customer.model_fields})
+def customer_from_row(row: Mapping[Any, Any]) -> Customer:
+    return Customer.model_validate({name: row[name] for name in _FIELDS})
 
 
 def get_customer(connection: Connection, customer_id: str) -> Customer:
-    if (row := connection.execute(_BY_ID, {"id": customer_id}).mappings().first()) is None:
+    if (customer := get_customers(connection, [customer_id]).get(customer_id)) is None:
         raise _no_customer(customer_id)
-    return customer_from_row(row)
+    return customer
+
+
+def get_customers(connection: Connection, customer_ids: Sequence[str]) -> dict[str, Customer]:
+    """Return those of the customers who exist, by id."""
+    rows = (row for ids in batches(customer_ids) for row in fetch_dicts(connection, _BY_IDS, ids=ids))
+    return {row["id"]: customer_from_row(row) for row in rows}
 
 
 def get_profiled_household(connection: Connection, customer_id: str) -> Customer:
@@ -38,9 +46,7 @@ def get_profiled_household(connection: Connection, customer_id: str) -> Customer
 
 def profiling_refusals(connection: Connection, customer_ids: Sequence[str]) -> dict[str, MeterlensError]:
     """Find those of the customers who may not be profiled, each with the error that says why."""
-    queries = (select(customers).where(customers.c.id.in_(ids)) for ids in batches(customer_ids))
-    rows = (row for query in queries for row in connection.execute(query).mappings())
-    found = {row["id"]: customer_from_row(row) for row in rows}
+    found = get_customers(connection, customer_ids)
     refusals = {id_: _profiling_refusal(found[id_]) if id_ in found else _no_customer(id_) for id_ in customer_ids}
     return {id_: refusal for id_, refusal in refusals.items() if refusal}
 

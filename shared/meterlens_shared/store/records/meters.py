@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, RowMapping, bindparam, select
+from sqlalchemy import BigInteger, Connection, bindparam, select
 
 from meterlens_shared.clock import BEGINNING_S, now, to_seconds, to_time
 from meterlens_shared.errors import NotEnoughData, NotFound
@@ -19,10 +19,11 @@ METERS_WITH_CUSTOMER = select(meters, _present.c.customer_id, _present.c.since_s
     _present, (_present.c.meter_id == meters.c.id) & (_present.c.since_s <= _NOW_S) & (_present.c.until_s > _NOW_S)
 )
 _BY_ID = METERS_WITH_CUSTOMER.where(meters.c.id == bindparam("id"))
+_FIELDS = (*meters.c.keys(), "customer_id")
 
 
-def meter_from_row(row: RowMapping) -> Meter:
-    fields = {name: row[name] for name in (*meters.c.keys(), "customer_id")}
+def meter_from_row(row: Mapping[Any, Any]) -> Meter:
+    fields = {name: row[name] for name in _FIELDS}
     since = to_time(row["since_s"]) if row["since_s"] not in (None, BEGINNING_S) else None
     return Meter(**fields, customer_since=since)
 

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, bindparam, delete, select
 
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.series import extents
 
 Kind = Literal["readings", "power", "weather"]
 
 _EXTENTS = select(extents.c.owner_id, extents.c.version, extents.c.first_s, extents.c.last_s)
-_ONE = _EXTENTS.where(extents.c.kind == bindparam("kind"), extents.c.owner_id == bindparam("id"))
 _MANY = _EXTENTS.where(extents.c.kind == bindparam("kind"), extents.c.owner_id.in_(bindparam("ids")))
 
 
@@ -24,12 +24,11 @@ class Extent(NamedTuple):
 
 def get_extent(connection: Connection, kind: Kind, owner_id: str) -> Extent | None:
     """Return the extent of a meter's data, or of a site's weather, or None where it has none."""
-    row = connection.execute(_ONE, {"kind": kind, "id": owner_id}).first()
-    return Extent(*row[1:]) if row else None
+    return get_extents(connection, kind, [owner_id]).get(owner_id)
 
 
 def get_extents(connection: Connection, kind: Kind, owner_ids: Sequence[str]) -> dict[str, Extent]:
-    found = (connection.execute(_MANY, {"kind": kind, "ids": ids}).all() for ids in batches(owner_ids))
+    found = (fetch(connection, _MANY, kind=kind, ids=ids) for ids in batches(owner_ids))
     return {owner_id: Extent(*extent) for rows in found for owner_id, *extent in rows}
 
 

@@ -1,7 +1,7 @@
 """Interval readings, in the series database."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, cast
 
@@ -13,13 +13,13 @@ from meterlens_shared.series.arrays import DAY_S, Channel, Intervals
 from meterlens_shared.series.edits import Edit, Period, SeriesKey, difference, merge
 from meterlens_shared.series.stretches import Stretch, join, stretches_of, subtract
 from meterlens_shared.store.bulk import insert_rows
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.series.extents import get_extents, set_extent, set_extents
 from meterlens_shared.store.series.group_sums import update_sums
 from meterlens_shared.store.series.stretches import delete_stretches, get_stretches, set_stretches
 from meterlens_shared.store.tables.series import readings, registers
 
 CHANNELS: tuple[Channel, ...] = ("import", "export")
-_ROWS_PER_FETCH = 500  # few enough to be decoded while they are still in the processor's cache
 
 _SERIES = (readings.c.meter_id == bindparam("meter")) & (readings.c.channel == bindparam("name"))
 _ROWS = select(readings.c.day, readings.c.bounds, readings.c.kwh, readings.c.quality)
@@ -101,7 +101,7 @@ def read_readings(
 ) -> Intervals:
     """Read the intervals that start in [since, until), implausible ones included."""
     days = {"meter": meter_id, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
-    found = _unpack(connection.execute(_DAYS, days).all())
+    found = _unpack(fetch(connection, _DAYS, **days))
     return found[slice(*np.searchsorted(found.start, [since_s, until_s]))]
 
 
@@ -109,15 +109,15 @@ def read_many_meters(
     connection: Connection, meter_ids: Sequence[str], channel: Channel, since_s: int, until_s: int
 ) -> dict[str, Intervals]:
     """Read, in one query, each meter's intervals on the UTC days from that of `since_s` to that of `until_s`."""
-    days = {"ids": meter_ids, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
-    rows = chain.from_iterable(connection.execute(_DAYS_OF_METERS, days).partitions(_ROWS_PER_FETCH))
+    days = {"first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
+    rows = fetch(connection, _DAYS_OF_METERS, ids=meter_ids, name=channel, **days)
     found = {meter_id: _unpack(list(own)) for meter_id, own in groupby(rows, itemgetter(-1))}
     return dict.fromkeys(meter_ids, Intervals.empty()) | found
 
 
 def read_last_day(connection: Connection, meter_id: str) -> Intervals:
     """Read the import of the last UTC day that has any."""
-    return _unpack(connection.execute(_LATEST, {"meter": meter_id, "name": "import"}).all())
+    return _unpack(fetch(connection, _LATEST, meter=meter_id, name="import"))
 
 
 def read_overlapped(
@@ -132,7 +132,7 @@ def read_overlapped(
         rows: Sequence[Sequence[Any]] = []
         if known and known.last_s > first_day * DAY_S and known.first_s // DAY_S <= last_day:
             near = {"meter": meter_id, "name": channel, "first_day": first_day, "last_day": last_day}
-            rows = connection.execute(_NEAR, near).all()
+            rows = fetch(connection, _NEAR, **near)
         yield SeriesKey("readings", meter_id, channel), _unpack(rows), new
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 from meterlens_shared.series.arrays import Channel
 from meterlens_shared.series.stretches import Stretch
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.series import reading_stretches
 
 _TRIPLE = struct.Struct("<3q")
@@ -19,7 +20,7 @@ def get_stretches(connection: Connection, meter_ids: Sequence[str]) -> dict[tupl
     return {
         (meter_id, channel): list(map(Stretch._make, _TRIPLE.iter_unpack(packed)))
         for ids in batches(meter_ids)
-        for meter_id, channel, packed in connection.execute(_OF_METERS, {"ids": ids}).all()
+        for meter_id, channel, packed in fetch(connection, _OF_METERS, ids=ids)
     }
 
 

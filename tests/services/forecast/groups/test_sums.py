@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlalchemy import event
 
 from meterlens_forecast.app import create_app
 from meterlens_forecast.groups import repository, sums
@@ -19,6 +18,7 @@ from meterlens_shared.store.series import group_sums
 from meterlens_shared.store.series.readings import erase_readings, read_readings
 from tests.services.forecast.buildings import WEEK, Office, add_meter, ask, column, fallbacks, get, seconds
 from tests.support.in_process import admin_client, assert_problem, run_job
+from tests.support.queries import recorded_queries
 
 FEEDER = "/groups/feeder/F"
 START = "2024-04-22"
@@ -67,8 +67,7 @@ def test_a_request_reads_no_meter_s_readings_once_the_sums_are_there(platform, c
     add_feeder(platform, offices(4))
     before = ask(client, "/portfolio")
     add_feeder(platform, [Office("2024-06-03", "2024-06-04").readings()] * 4)
-    queries = []
-    event.listen(platform.series.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
+    queries = recorded_queries(platform.series)
     assert ask(client, "/portfolio")["data_until"] > before["data_until"]
     assert queries
     assert not [query for query in queries if "FROM readings" in query]

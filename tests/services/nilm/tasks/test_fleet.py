@@ -1,5 +1,4 @@
 import pytest
-from sqlalchemy import event
 
 from meterlens_nilm import service
 from meterlens_nilm.models import MODELS
@@ -14,6 +13,7 @@ from tests.services.nilm.household import (
     household,
 )
 from tests.support.fleet import fleet_rows, fleet_versions
+from tests.support.queries import recorded_queries
 
 READINGS, WEATHER, _ = hourly_home(90, 0.1)
 
@@ -56,9 +56,7 @@ def test_each_customer_of_a_shard_gets_their_own_summary_or_reason(each_platform
 def test_a_shard_of_readings_takes_no_more_queries_than_one_customer(platform):
     ids = add_homes(platform, 12)
     MODELS.live(platform)
-    queries = []
-    for database in (platform.records, platform.series):
-        event.listen(database.engine, "before_cursor_execute", lambda *_: queries.append(1))
+    queries = recorded_queries(platform.records, platform.series)
 
     def count(customer_ids):
         queries.clear()

@@ -23,7 +23,7 @@ from meterlens_recommender.ml.features.encoding import (
     tree_inputs,
 )
 from meterlens_recommender.ml.features.feedback import ACCEPTED, DECLINED, RATED, SHOWN, Scale, feedback_matrix
-from meterlens_recommender.ml.features.load_shape import load_shape
+from meterlens_recommender.ml.features.load_shape import SupplyUse, load_shape
 from meterlens_recommender.ml.paper.clustering import interest_graph, spectral_clusters
 from meterlens_recommender.ml.training.metrics import auc, ndcg
 from meterlens_recommender.ml.training.tree_fitting import BOOSTING, boost, grow_forest, pack
@@ -164,7 +164,7 @@ def readings(step_s, kwh):
 
 def test_load_shape_is_in_local_time_and_ignores_gaps():
     noon_utc = readings(3600, np.arange(24 * 21) % 24 == 12)
-    shape = load_shape([(noon_utc[np.arange(24 * 21) // 24 != 3], "Asia/Shanghai")])
+    shape = load_shape([SupplyUse(noon_utc[np.arange(24 * 21) // 24 != 3], "Asia/Shanghai")])
     assert shape == pytest.approx(
         {
             "daily_consumption": 1,
@@ -179,7 +179,7 @@ def test_load_shape_is_in_local_time_and_ignores_gaps():
 
 
 def test_coarse_readings_give_the_level_alone_and_a_few_days_give_nothing():
-    assert load_shape([(readings(86400, [9] * 10), "UTC"), (readings(86400, [1] * 10), None)]) == {
+    assert load_shape([SupplyUse(readings(86400, [9] * 10), "UTC"), SupplyUse(readings(86400, [1] * 10), None)]) == {
         "daily_consumption": 10
     }
-    assert load_shape([(readings(3600, [1] * 48), "UTC")]) == {}
+    assert load_shape([SupplyUse(readings(3600, [1] * 48), "UTC")]) == {}

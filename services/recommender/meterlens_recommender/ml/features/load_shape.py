@@ -4,12 +4,14 @@ A stored model finds each figure by its name, so renaming one takes that input a
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from meterlens_shared.consumption.needs import OFFERS
 from meterlens_shared.series.arrays import DAY_S, HOUR_S, Intervals
-from meterlens_shared.series.local_time import utc_offsets, weekday_of
+from meterlens_shared.series.local_time import QUARTER_HOUR_S, utc_offsets, weekday_of
 from meterlens_shared.series.stretches import ANY_STEP_S, Stretch, join
 
 SHARES_BY_LOCAL_HOURS = {
@@ -21,36 +23,62 @@ ZERO_DAYS = 28
 MIN_ZERO_SHARE = 0.99
 
 
-def reads_zero(readings: Intervals) -> bool:
-    """Tell whether a supply's last four weeks are zeros, as those of a dead meter or an empty site are."""
-    if _days_read(readings) < OFFERS.min_days_read:
-        return False
-    return bool((readings.kwh[readings.end > readings.end[-1] - ZERO_DAYS * DAY_S] == 0).mean() >= MIN_ZERO_SHARE)
+@dataclass(frozen=True)
+class SupplyUse:
+    """A supply's imported energy, and its time zone."""
+
+    readings: Intervals
+    timezone: str | None
+
+    @cached_property
+    def lengths_s(self) -> np.ndarray:
+        return self.readings.end - self.readings.start
+
+    @cached_property
+    def days_read(self) -> float:
+        return float(self.lengths_s.sum() / DAY_S)
+
+    @property
+    def reads_zero(self) -> bool:
+        """Whether its last four weeks are zeros, as those of a dead meter or an empty site are."""
+        if self.days_read < OFFERS.min_days_read:
+            return False
+        ends = self.readings.end
+        kwh = self.readings.kwh[ends.searchsorted(ends[-1] - ZERO_DAYS * DAY_S, "right") :]
+        return bool(np.count_nonzero(kwh == 0) / len(kwh) >= MIN_ZERO_SHARE)
+
+    def hourly_kw(self) -> np.ndarray:
+        """Average the power in each local hour of a weekday, then of a weekend day, with NaN where it is not known."""
+        fine = self if self.lengths_s.max() <= HOUR_S else replace(self, readings=self.readings.no_longer_than(HOUR_S))
+        if self.timezone is None or not len(fine.readings):
+            return np.full(48, np.nan)
+        starts = fine.readings.start
+        first_day = int(starts[0]) // DAY_S
+        by_quarter_hour = _slots(first_day, int(starts[-1]) // DAY_S, self.timezone)
+        slot = by_quarter_hour.take((starts - first_day * DAY_S) // QUARTER_HOUR_S)
+        hours = np.bincount(slot, fine.lengths_s, 48) / HOUR_S
+        return np.bincount(slot, fine.readings.kwh, 48) / np.where(hours > 0, hours, np.nan)
 
 
-def load_shape(supplies: Sequence[tuple[Intervals, str | None]]) -> dict[str, float]:
-    """Compute daily energy in kWh, and ratios of use by time, from each supply's imported energy and time zone.
+def load_shape(supplies: Sequence[SupplyUse]) -> dict[str, float]:
+    """Compute daily energy in kWh, and ratios of use by time.
 
     Gaps are left out, and so is a supply with under a week of readings. Readings longer than an hour, or without a
     zone, give the daily energy alone.
     """
-    usable = [(readings, timezone) for readings, timezone in supplies if _days_read(readings) >= OFFERS.min_days_read]
+    usable = [supply for supply in supplies if supply.days_read >= OFFERS.min_days_read]
     if not usable:
         return {}
-    weights = _shares_of_time([readings for readings, _ in usable])
-    figures = {"daily_consumption": weights @ [readings.kwh.sum() / _days_read(readings) for readings, _ in usable]}
-    weekday, weekend = (weights @ [_hourly_kw(readings, timezone) for readings, timezone in usable]).reshape(2, 24)
+    weights = _shares_of_time([supply.readings for supply in usable])
+    figures = {"daily_consumption": weights @ [supply.readings.kwh.sum() / supply.days_read for supply in usable]}
+    weekday, weekend = (weights @ [supply.hourly_kw() for supply in usable]).reshape(2, 24)
     day = (5 * weekday + 2 * weekend) / 7
-    if day.sum() > 0:
-        figures |= {name: day[hours].sum() / day.sum() for name, hours in SHARES_BY_LOCAL_HOURS.items()}
-        figures["weekend_share_of_use"] = 2 * weekend.sum() / (7 * day.sum())
-        figures["base_load_share"] = day.min() / day.mean()
-        figures["peak_to_mean_ratio"] = day.max() / day.mean()
+    if (total := day.sum()) > 0:
+        figures |= {name: day[hours].sum() / total for name, hours in SHARES_BY_LOCAL_HOURS.items()}
+        figures["weekend_share_of_use"] = 2 * weekend.sum() / (7 * total)
+        figures["base_load_share"] = day.min() / (total / 24)
+        figures["peak_to_mean_ratio"] = day.max() / (total / 24)
     return {name: float(value) for name, value in figures.items()}
-
-
-def _days_read(readings: Intervals) -> float:
-    return float((readings.end - readings.start).sum() / DAY_S)
 
 
 def _shares_of_time(supplies: Sequence[Intervals]) -> np.ndarray:
@@ -63,12 +91,9 @@ def _shares_of_time(supplies: Sequence[Intervals]) -> np.ndarray:
     return np.array([period.end_s - period.start_s for period in periods]) / in_service_s
 
 
-def _hourly_kw(readings: Intervals, timezone: str | None) -> np.ndarray:
-    """Average the power in each local hour of a weekday, then of a weekend day, giving NaN where it is not known."""
-    if timezone is None:
-        return np.full(48, np.nan)
-    fine = readings.no_longer_than(HOUR_S)
-    days, seconds = np.divmod(fine.start + utc_offsets(fine.start, timezone), DAY_S)
-    slot = (weekday_of(days) >= 5) * 24 + seconds // HOUR_S
-    hours = np.bincount(slot, fine.end - fine.start, 48) / HOUR_S
-    return np.bincount(slot, fine.kwh, 48) / np.where(hours > 0, hours, np.nan)
+@lru_cache(maxsize=32)  # most of a fleet is read over the same days
+def _slots(first_day: int, last_day: int, timezone: str) -> np.ndarray:
+    """Give each quarter-hour of these UTC days its local hour, plus 24 at weekends."""
+    times = np.arange(first_day * DAY_S, (last_day + 1) * DAY_S, QUARTER_HOUR_S)
+    days, seconds = np.divmod(times + utc_offsets(times, timezone), DAY_S)
+    return (weekday_of(days) >= 5) * 24 + seconds // HOUR_S

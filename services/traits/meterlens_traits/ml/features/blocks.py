@@ -45,19 +45,21 @@ def cut_blocks(kwh: np.ndarray, first_day: int) -> Blocks:
     blocks = padded[rows]
     read = slots_read[rows].sum(axis=1)
 
-    is_usable = ~_may_be_dead(blocks) & (read == BLOCK_DAYS * SLOTS)
+    gaps = BLOCK_DAYS * SLOTS - read
+    is_usable = _is_plainly_usable(blocks, gaps)
     for index in np.flatnonzero(~is_usable):
         is_usable[index] = _is_usable(blocks[index])
-        if is_usable[index]:
-            _fill_gaps(blocks[index])
     kept = blocks if is_usable.all() else blocks[is_usable]
+    if gaps.any():
+        _fill_gaps(kept)
     return Blocks(kept, first_day + last[is_usable], round(read[is_usable].sum() / SLOTS))
 
 
-def _may_be_dead(blocks: np.ndarray) -> np.ndarray:
-    """Screen complete blocks cheaply. In a dead one, only the few other values can set its two fortnights apart."""
+def _is_plainly_usable(blocks: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Screen blocks cheaply. In a dead one, only the gaps and a few other values can set its two fortnights apart."""
     differs = blocks[:, : BLOCK_DAYS // 2] != blocks[:, BLOCK_DAYS // 2 :]
-    return differs.sum(axis=(1, 2), dtype=np.int16) <= (1 - DEAD_SHARE) * BLOCK_DAYS * SLOTS
+    is_alive = differs.sum(axis=(1, 2), dtype=np.int16) > (1 - DEAD_SHARE) * BLOCK_DAYS * SLOTS + gaps
+    return is_alive & (gaps < BLOCK_DAYS)  # too few to leave a time of day without any reading
 
 
 def _is_usable(block: np.ndarray) -> bool:
@@ -68,8 +70,8 @@ def _is_usable(block: np.ndarray) -> bool:
     return bool(np.count_nonzero(values == values[len(values) // 2]) / len(values) < DEAD_SHARE)
 
 
-def _fill_gaps(block: np.ndarray) -> None:
+def _fill_gaps(blocks: np.ndarray) -> None:
     """Copy other days' real readings into gaps, in place. A mean would make the home look steadier than it is."""
-    days, slots = np.divmod(np.flatnonzero(np.isnan(block)), SLOTS)
-    donors = block[(days[:, None] - _DONORS) % BLOCK_DAYS, slots[:, None]]
-    block[days, slots] = donors[np.arange(len(days)), np.isnan(donors).argmin(axis=1)]
+    block, day, slot = np.unravel_index(np.flatnonzero(np.isnan(blocks)), blocks.shape)
+    donors = blocks[block[:, None], (day[:, None] - _DONORS) % BLOCK_DAYS, slot[:, None]]
+    blocks[block, day, slot] = donors[np.arange(len(day)), np.isnan(donors).argmin(axis=1)]
