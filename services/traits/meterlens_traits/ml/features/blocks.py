@@ -23,6 +23,11 @@ class Blocks:
     days_used: int  # days' worth of real readings in them
 
 
+def count_true(marks: np.ndarray) -> np.ndarray:
+    """Count along the last axis. As bits, that is several times quicker than a sum."""
+    return np.einsum("...b->...", np.bitwise_count(np.packbits(marks, axis=-1)), dtype=np.int32)
+
+
 def cut_blocks(kwh: np.ndarray, first_day: int) -> Blocks:
     """Lay blocks back from the newest readings, stepping over empty stretches and dropping unusable blocks.
 
@@ -32,7 +37,7 @@ def cut_blocks(kwh: np.ndarray, first_day: int) -> Blocks:
     padded = np.full((BLOCK_DAYS + len(kwh), SLOTS), np.nan)
     kwh.round(7, out=padded[BLOCK_DAYS:])
     first_day -= BLOCK_DAYS
-    slots_read = SLOTS - np.isnan(padded).sum(axis=1, dtype=np.int16)
+    slots_read = SLOTS - count_true(np.isnan(padded))
     days = np.flatnonzero(slots_read >= MIN_COVERAGE * SLOTS)
     last_days = []
     left = len(days)
@@ -58,7 +63,7 @@ def cut_blocks(kwh: np.ndarray, first_day: int) -> Blocks:
 def _is_plainly_usable(blocks: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """Screen blocks cheaply. In a dead one, only the gaps and a few other values can set its two fortnights apart."""
     differs = blocks[:, : BLOCK_DAYS // 2] != blocks[:, BLOCK_DAYS // 2 :]
-    is_alive = differs.sum(axis=(1, 2), dtype=np.int16) > (1 - DEAD_SHARE) * BLOCK_DAYS * SLOTS + gaps
+    is_alive = count_true(differs).sum(axis=1) > (1 - DEAD_SHARE) * BLOCK_DAYS * SLOTS + gaps
     return is_alive & (gaps < BLOCK_DAYS)  # too few to leave a time of day without any reading
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meterlens_traits.ml.features.blocks import BLOCK_DAYS, SLOTS
+from meterlens_traits.ml.features.blocks import BLOCK_DAYS, SLOTS, count_true
 
 # A block comes from an hourly meter if more than this share of its hours have two equal halves.
 HOURLY_SHARE = 0.9
@@ -76,7 +76,7 @@ def _is_hourly(kwh: np.ndarray) -> np.ndarray:
 
 
 def _share(is_true: np.ndarray) -> np.ndarray:
-    return is_true.reshape(len(is_true), -1).sum(axis=1, dtype=np.uint16) / is_true[0].size
+    return count_true(is_true.reshape(len(is_true), -1)) / is_true[0].size
 
 
 def autocorrelations(series: np.ndarray, lags: tuple[int, ...]) -> np.ndarray:
