@@ -16,6 +16,7 @@ from meterlens_shared.store.bulk import insert_rows
 from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.series.extents import get_extents, set_extent, set_extents
 from meterlens_shared.store.series.group_sums import update_sums
+from meterlens_shared.store.series.reading_rows import JOINED_COLUMNS, pack, unpack, unpack_joined
 from meterlens_shared.store.series.stretches import delete_stretches, get_stretches, set_stretches
 from meterlens_shared.store.tables.series import readings, registers
 
@@ -24,12 +25,13 @@ CHANNELS: tuple[Channel, ...] = ("import", "export")
 _SERIES = (readings.c.meter_id == bindparam("meter")) & (readings.c.channel == bindparam("name"))
 _ROWS = select(readings.c.day, readings.c.bounds, readings.c.kwh, readings.c.quality)
 _DAYS = _ROWS.where(_SERIES, readings.c.day.between(bindparam("first_day"), bindparam("last_day"))).order_by("day")
-_DAYS_OF_METERS = (
-    _ROWS.add_columns(readings.c.meter_id)
-    .where(readings.c.meter_id.in_(bindparam("ids")), readings.c.channel == bindparam("name"))
-    .where(readings.c.day.between(bindparam("first_day"), bindparam("last_day")))
-    .order_by(readings.c.meter_id, readings.c.day)
+_OF_METERS = (
+    readings.c.meter_id.in_(bindparam("ids")),
+    readings.c.channel == bindparam("name"),
+    readings.c.day.between(bindparam("first_day"), bindparam("last_day")),
 )
+_DAYS_OF_METERS = _ROWS.add_columns(readings.c.meter_id).where(*_OF_METERS).order_by(readings.c.meter_id, "day")
+_JOINED_DAYS = select(readings.c.meter_id, *JOINED_COLUMNS).where(*_OF_METERS).group_by(readings.c.meter_id)
 # Intervals do not overlap, so of the earlier rows only the last can reach into a day.
 _DAY_BEFORE = select(func.max(readings.c.day)).where(_SERIES, readings.c.day < bindparam("first_day")).correlate(None)
 _NEAR = _ROWS.where(
@@ -41,57 +43,6 @@ _EARLIEST = _ROWS.where(_SERIES).order_by(readings.c.day).limit(1)
 _DELETE_DAY = delete(readings).where(_SERIES, readings.c.day == bindparam("number"))
 
 
-def _unpack(rows: Sequence[Sequence[Any]]) -> Intervals:
-    """Decode rows that begin with day, bounds, kWh and quality, whose format `tables.series` gives."""
-    if not rows:
-        return Intervals.empty()
-    days, bounds, kwh, quality, *_ = zip(*rows, strict=True)
-    counts = np.fromiter(map(len, kwh), np.int64, len(rows)) // 8
-    pair_counts = np.fromiter(map(len, bounds), np.int64, len(rows)) // 8
-    midnights = np.fromiter(days, np.int64, len(rows)) * DAY_S
-    pairs = np.frombuffer(b"".join(bounds), "<i4").reshape(-1, 2).T + midnights.repeat(pair_counts)
-    # Each pair opens a run of intervals of one length: the whole day, or a single one where the day lists them all.
-    run_counts = (counts // pair_counts).repeat(pair_counts)
-    step = pairs[1] - pairs[0]
-    length = step.repeat(run_counts)
-    start = np.arange(len(length))
-    start *= length
-    start += (pairs[0] - (run_counts.cumsum() - run_counts) * step).repeat(run_counts)
-    flags = bytes(len(start))
-    if any(quality):
-        flags = b"".join([own or bytes(count) for own, count in zip(quality, counts.tolist(), strict=True)])
-    return Intervals(start, start + length, np.frombuffer(b"".join(kwh), "<f8"), np.frombuffer(flags, np.uint8))
-
-
-def _pack(meter_id: str, channel: Channel, intervals: Intervals) -> Iterator[tuple[Any, ...]]:
-    """Encode intervals as a row for each day, in the order of the table's columns."""
-    days = intervals.start // DAY_S
-    length = intervals.end - intervals.start
-    opens_day = np.append(True, days[1:] != days[:-1])
-    firsts = np.flatnonzero(opens_day)
-    ends = np.append(firsts[1:], len(days))
-    breaks = np.append(False, (intervals.start[1:] != intervals.end[:-1]) | (length[1:] != length[:-1])) & ~opens_day
-    last_pairs = np.where(np.logical_or.reduceat(breaks, firsts), ends, firsts + 1)
-    last_flags = np.where(np.maximum.reduceat(intervals.quality, firsts) > 0, ends, firsts)
-    pairs = np.empty((len(days), 2), "<i4")
-    pairs[:, 0] = intervals.start - days * DAY_S
-    pairs[:, 1] = pairs[:, 0] + length
-    bounds = pairs.tobytes()
-    kwh = intervals.kwh.astype("<f8").tobytes()
-    flags = intervals.quality.astype(np.uint8).tobytes()
-    columns = (days[firsts], intervals.end[ends - 1], firsts, ends, last_pairs, last_flags)
-    for day, end_s, first, end, last_pair, last_flag in zip(*(column.tolist() for column in columns), strict=True):
-        yield (
-            meter_id,
-            channel,
-            day,
-            end_s,
-            bounds[8 * first : 8 * last_pair],
-            kwh[8 * first : 8 * end],
-            flags[first:last_flag],
-        )
-
-
 def read_readings(
     connection: Connection,
     meter_id: str,
@@ -101,7 +52,7 @@ def read_readings(
 ) -> Intervals:
     """Read the intervals that start in [since, until), implausible ones included."""
     days = {"meter": meter_id, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
-    found = _unpack(fetch(connection, _DAYS, **days))
+    found = unpack(fetch(connection, _DAYS, **days))
     return found[slice(*np.searchsorted(found.start, [since_s, until_s]))]
 
 
@@ -109,15 +60,18 @@ def read_many_meters(
     connection: Connection, meter_ids: Sequence[str], channel: Channel, since_s: int, until_s: int
 ) -> dict[str, Intervals]:
     """Read, in one query, each meter's intervals on the UTC days from that of `since_s` to that of `until_s`."""
-    days = {"first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
-    rows = fetch(connection, _DAYS_OF_METERS, ids=meter_ids, name=channel, **days)
-    found = {meter_id: _unpack(list(own)) for meter_id, own in groupby(rows, itemgetter(-1))}
+    days = {"ids": meter_ids, "name": channel, "first_day": int(since_s) // DAY_S, "last_day": int(until_s) // DAY_S}
+    if connection.dialect.name == "sqlite":
+        found = {meter_id: unpack_joined(*joined) for meter_id, *joined in fetch(connection, _JOINED_DAYS, **days)}
+    else:
+        rows = fetch(connection, _DAYS_OF_METERS, **days)
+        found = {meter_id: unpack(list(own)) for meter_id, own in groupby(rows, itemgetter(-1))}
     return dict.fromkeys(meter_ids, Intervals.empty()) | found
 
 
 def read_last_day(connection: Connection, meter_id: str) -> Intervals:
     """Read the import of the last UTC day that has any."""
-    return _unpack(fetch(connection, _LATEST, meter=meter_id, name="import"))
+    return unpack(fetch(connection, _LATEST, meter=meter_id, name="import"))
 
 
 def read_overlapped(
@@ -133,7 +87,7 @@ def read_overlapped(
         if known and known.last_s > first_day * DAY_S and known.first_s // DAY_S <= last_day:
             near = {"meter": meter_id, "name": channel, "first_day": first_day, "last_day": last_day}
             rows = fetch(connection, _NEAR, **near)
-        yield SeriesKey("readings", meter_id, channel), _unpack(rows), new
+        yield SeriesKey("readings", meter_id, channel), unpack(rows), new
 
 
 def apply_edits(connection: Connection, edits: Mapping[SeriesKey, Edit]) -> None:
@@ -158,7 +112,7 @@ def apply_edits(connection: Connection, edits: Mapping[SeriesKey, Edit]) -> None
             outdated += [{"meter": meter_id, "name": channel, "number": day} for day in days.tolist()]
             written = written[np.isin(written.start // DAY_S, days)]
         if len(written):
-            rows += _pack(meter_id, channel, written)
+            rows += pack(meter_id, channel, written)
         kept = subtract(old_stretches.get((meter_id, channel), []), stretches_of(removed) if len(removed) else [])
         new_stretches[meter_id, channel] = join(kept + stretches_of(added))
         first_s, last_s = spans.get(meter_id, (FOREVER_S, BEGINNING_S))
@@ -191,7 +145,7 @@ def _measure_extent(connection: Connection, meter_id: str) -> None:
         for query in (_EARLIEST, _LATEST)
         for row in connection.execute(query, {"meter": meter_id, "name": channel})
     ]
-    edges = _unpack(rows)
+    edges = unpack(rows)
     set_extent(connection, "readings", meter_id, (int(edges.start.min()), int(edges.end.max())) if rows else None)
     if not rows:
         delete_stretches(connection, meter_id)
