@@ -1,5 +1,6 @@
 """Says in plain words why an offer suits a customer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
@@ -22,6 +23,7 @@ TRAIT_BANDS = ("below most customers'", "typical", "above most customers'")
 LIKELY = 0.6  # a trait is named in a reason from this probability up, and its absence likewise
 TRAIT_CLAUSES = ("have", "probably have", "do not have", "probably do not have")
 NO_CLAUSE = -1
+UNIT = re.compile(r" (m2|kwh|kw|pct)$", re.IGNORECASE)
 PLAIN_LABELS = {
     "usage:daily_consumption": "daily consumption",
     "usage:night_share_of_use": "share of use at night",
@@ -42,7 +44,8 @@ def describe_level(column: Column, level: int) -> str:
     """Put a level into words that can follow "customers whose"."""
     if column.source == TRAIT:
         return f"chance of the trait “{column.label}” is {TRAIT_BANDS[level]}"
-    return f"{PLAIN_LABELS.get(column.name, column.label)} is {(list(column.categories) or BANDS)[level]}"
+    label = column.label if column.categories else UNIT.sub("", column.label)  # a band has no unit
+    return f"{PLAIN_LABELS.get(column.name, label)} is {(list(column.categories) or BANDS)[level]}"
 
 
 class Explainer:
