@@ -15,14 +15,14 @@ from meterlens_recommender.ml.experiments.groups import draw_controls, match_com
 from meterlens_recommender.ml.experiments.panel import Panel
 from meterlens_recommender.ml.experiments.savings import Comparison, detectable_saving_pct
 
-CAMPAIGNS = 500
-STARTS = (90, 181, 273)  # 1 April, July and October
+CAMPAIGNS = 600
+STARTS = (90, 135, 181, 273)
+START_NAMES = ("1 April", "16 May", "1 July", "1 October")
 DAYS = 91
 PARTICIPANTS = 100
 LEAVING_SHARE = 0.1
 
 Groups = tuple[np.ndarray, np.ndarray]  # the rows of the members, and which of them are targets
-Design = Callable[[np.random.Generator, np.ndarray], Groups]
 
 
 def drawn(members: int, share: float, random: np.random.Generator, earlier: np.ndarray) -> Groups:
@@ -50,7 +50,7 @@ def recent_rise(kwh: np.ndarray) -> float:
     return min(mean_of_last(kwh, 28) / (mean_of_last(kwh, len(kwh)) + 0.1), 2) ** 2
 
 
-DESIGNS: dict[str, Design] = {
+DESIGNS: dict[str, partial[Groups]] = {
     "Drawn: 150 and 150": partial(drawn, 300, 0.5),
     "Drawn: 240 and 60": partial(drawn, 300, 0.2),
     "Drawn: 30 and 30": partial(drawn, 60, 0.5),
@@ -65,7 +65,9 @@ def main(folder: Path) -> None:
     baselines = {
         start: np.array([weather_adjusted_baseline(first_day, home, temp_c, start) for home in kwh]) for start in STARTS
     }
-    print_header("Design", "Coverage, %", "Mean error", "RMS error", "Width", "Stated as detectable", "Detected, %")
+    print_header(
+        "Design", "Coverage, %", "Mean error", "RMS error", "Width", "Stated as detectable", "Detected, %", *START_NAMES
+    )
     for name, design in DESIGNS.items():
         random = np.random.default_rng(0)
         results = []
@@ -77,7 +79,8 @@ def main(folder: Path) -> None:
             starts = np.full(len(rows), start)
             baseline = baselines[start][rows, : start + DAYS]
             placebo = Comparison(Panel(read, starts), is_target, baseline).saving(slice(None))
-            plan = detectable_saving_pct(read[:, :start], DAYS, is_target.sum(), (~is_target).sum())
+            planned_on = read[is_target] if design.func is matched else read  # as the product does
+            plan = detectable_saving_pct(planned_on[:, :start], DAYS, is_target.sum(), (~is_target).sum())
             assert placebo
             assert plan
             saving = np.where(is_target[:, None] & (np.arange(start + DAYS) >= start), 1 - plan[0] / 100, 1)
@@ -87,7 +90,8 @@ def main(folder: Path) -> None:
         value, lower, upper, detectable, detected = np.array(results).T
         coverage = 100 * np.mean((lower <= 0) & (upper >= 0))
         errors = value.mean(), np.sqrt(np.mean(value**2)), np.mean(upper - lower)
-        print_row(name, coverage, *errors, detectable.mean(), 100 * detected.mean(), digits=1)
+        by_start = 100 * detected.reshape(-1, len(STARTS)).mean(axis=0)
+        print_row(name, coverage, *errors, detectable.mean(), by_start.mean(), *by_start, digits=1)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ class LeftOut(Schema):
 
 
 class Detectable(Schema):
-    """The smallest true effects whose 90% interval would exclude zero four times in five."""
+    """The smallest true effects whose 90% interval would exclude zero at least four times in five."""
 
     savings_pct: float | None
     """From the members' earlier readings. Null where there are too few."""

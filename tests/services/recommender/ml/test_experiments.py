@@ -14,7 +14,7 @@ from meterlens_recommender.ml.experiments.intervals import (
     wilson_interval,
 )
 from meterlens_recommender.ml.experiments.panel import Panel
-from meterlens_recommender.ml.experiments.savings import SEASON_MARGIN, Comparison, detectable_saving_pct
+from meterlens_recommender.ml.experiments.savings import SHORT_HISTORY_MARGIN, Comparison, detectable_saving_pct
 
 
 @pytest.mark.parametrize("degrees", [4, 9, 30, 1000])
@@ -55,7 +55,7 @@ def test_intervals_cover_nine_in_ten_and_the_detectable_saving_is_detected_four_
     random = np.random.default_rng(0)
     is_target = np.arange(120) % 3 > 0
     promised = np.mean([detectable_saving_pct(simulated_homes(random, 120, 60), 30, 80, 40)[0] for _ in range(20)])
-    promised /= SEASON_MARGIN  # these homes have no seasons
+    promised /= SHORT_HISTORY_MARGIN  # these homes have no seasons
     covered = []
     detected = []
     for _ in range(300):
@@ -68,6 +68,13 @@ def test_intervals_cover_nine_in_ten_and_the_detectable_saving_is_detected_four_
         detected.append(found.lower > 0)
     assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
     assert np.mean(detected) == pytest.approx(0.8, abs=0.07)
+
+
+def test_the_detectable_saving_allows_for_a_change_of_season_that_the_last_months_lack():
+    random = np.random.default_rng(0)
+    steady = random.lognormal(2, 0.4, (200, 1)) * random.lognormal(0, 0.2, (200, 300))
+    heated = steady + np.outer(np.arange(200) % 4 == 0, np.arange(300) < 120) * 20
+    assert detectable_saving_pct(heated, 91, 100, 100)[0] > 3 * detectable_saving_pct(steady, 91, 100, 100)[0]
 
 
 def test_days_that_only_one_group_has_are_not_compared():

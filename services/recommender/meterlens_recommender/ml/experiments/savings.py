@@ -10,8 +10,11 @@ from meterlens_recommender.ml.experiments.panel import MIN_EARLIER_DAYS, Panel
 
 # Fewer members than this give no honest interval, and their total says too much about each of them.
 MIN_PER_GROUP = 10
-# On real homes, the season to come is about this much harder to predict than the last days of the history.
-SEASON_MARGIN = 1.3
+# Use is hardest to predict across a change of season. These margins on the hardest trial were chosen on real homes.
+SHORT_HISTORY_MARGIN = 1.8  # where the trials may have met no such change
+LONG_HISTORY_MARGIN = 1.15
+LONG_HISTORY_DAYS = 270
+DAYS_BETWEEN_TRIALS = 45
 
 
 class Saving(NamedTuple):
@@ -77,15 +80,25 @@ class Comparison:
 def detectable_saving_pct(kwh: np.ndarray, duration_days: int, targets: int, controls: int) -> tuple[float, int] | None:
     """Find the smallest saving that groups of these sizes would probably detect, and the days that it was tried on.
 
-    `kwh` is members × days before the campaign. Their last days stand in for the campaign, and the ones before for the
-    history. The result is None with too few readings.
+    `kwh` is members × days before the campaign. Stretches of those days stand in for the campaign, and the hardest to
+    predict counts, so that the figure holds whatever the season to come. The result is None with too few readings.
     """
     members_read = np.isfinite(kwh).sum(axis=0)
     read_days = np.flatnonzero(2 * members_read > members_read.max(initial=0))
-    trial_days = min(duration_days, len(read_days) // 2)
     if len(read_days) < 2 * MIN_EARLIER_DAYS:
         return None
-    panel = Panel(kwh, np.full(len(kwh), read_days[-trial_days]))
+    trial_days = min(duration_days, len(read_days) // 2)
+    firsts = range(len(read_days) - trial_days, trial_days - 1, -DAYS_BETWEEN_TRIALS)
+    trials = (_trial_spread(kwh[:, : read_days[first + trial_days - 1] + 1], read_days[first]) for first in firsts)
+    if not (spreads := [spread for spread in trials if spread is not None]):
+        return None
+    margin = LONG_HISTORY_MARGIN if len(read_days) >= LONG_HISTORY_DAYS else SHORT_HISTORY_MARGIN
+    return 100 * detectable_difference(margin * max(spreads), targets, controls), trial_days
+
+
+def _trial_spread(kwh: np.ndarray, start: int) -> float | None:
+    """Measure what the regression leaves unexplained of a member's relative use from day `start` on."""
+    panel = Panel(kwh, np.full(len(kwh), start))
     outcomes = panel.relative(panel.has_started)
     usable = panel.has_history & np.isfinite(outcomes)
     if usable.sum() < 2 * MIN_PER_GROUP:
@@ -93,6 +106,5 @@ def detectable_saving_pct(kwh: np.ndarray, duration_days: int, targets: int, con
     covariates = panel.covariates(panel.has_started, np.full(kwh.shape, np.nan))
     design = np.column_stack([np.ones(len(kwh)), covariates])[usable]
     residuals = outcomes[usable] - design @ np.linalg.lstsq(design, outcomes[usable])[0]
-    spread = SEASON_MARGIN * np.sqrt(residuals @ residuals / (len(design) - design.shape[1]))
-    # Members without readings add nothing to a comparison of use.
-    return float(100 * detectable_difference(spread, targets, controls) / np.sqrt(usable.mean())), trial_days
+    variance = residuals @ residuals / (len(design) - design.shape[1])
+    return float(np.sqrt(variance / usable.mean()))  # members without readings add nothing to a comparison of use
