@@ -38,6 +38,8 @@ def import_file(
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: point or comma.")] = None,
     interval_minutes: Annotated[int | None, typer.Option(help="The length of each interval.")] = None,
     apply_multiplier: Annotated[bool | None, typer.Option(help="Multiply by the file's multiplier column.")] = None,
+    issued_at: Annotated[str | None, typer.Option(help="When a weather forecast was issued, in RFC 3339.")] = None,
+    past_observed: Annotated[bool | None, typer.Option(help="Whether the weather up to then is observed.")] = None,
     site_id: Annotated[str | None, typer.Option(help="The site, for weather that names none.")] = None,
     part: Annotated[str | None, typer.Option(help="The one sheet, or file in an archive, to read.")] = None,
     encoding: str | None = None,

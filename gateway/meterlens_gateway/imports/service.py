@@ -37,7 +37,7 @@ async def start_import(platform: Platform, caller: Caller, file: AsyncIterable[b
     require_scope_for(caller, request.kind)
     params = request.model_dump(exclude_defaults=True, exclude={"profile", "file_name", repository.FIRST_ROWS})
     if request.profile:
-        params = await to_thread.run_sync(_with_profile, platform, request.profile, params)
+        params = await to_thread.run_sync(with_profile, platform, request.profile, params)
     if request.first_rows:
         params[repository.FIRST_ROWS] = True
     digest = hashlib.sha256()
@@ -68,7 +68,7 @@ def submit_listed(platform: Platform, job: Mapping[str, Any], **file: str | int 
     return platform.jobs.submit_all([job])[0]
 
 
-def _with_profile(platform: Platform, name: str, given: dict[str, Any]) -> dict[str, Any]:
+def with_profile(platform: Platform, name: str, given: dict[str, Any]) -> dict[str, Any]:
     """Add a profile's options to those given, which outrank them."""
     profile = get_profile(platform, name)
     if profile.options["kind"] != given["kind"]:

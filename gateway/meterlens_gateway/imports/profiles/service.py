@@ -12,7 +12,7 @@ from meterlens_shared.schemas.data.imports import ImportOptions, Interpretation
 from meterlens_shared.web.routing import page_by_position, text_cursor
 
 # These speak of one file. Saved, they would send the next to the wrong meter, or let it replace finer readings.
-UNSAVED_OPTIONS = {"meter_id", "site_id", "dry_run", "replace_finer"}
+UNSAVED_OPTIONS = {"meter_id", "site_id", "issued_at", "dry_run", "replace_finer"}
 
 
 def list_profiles(platform: Platform, cursor: str | None, limit: int) -> Page[ImportProfile]:

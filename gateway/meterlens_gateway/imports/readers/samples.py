@@ -90,6 +90,14 @@ class SampleFile:
         values = reject(values, (values.value < low) | (values.value > high), "{value} is not plausible", self._journal)
         values = reject_future(values, self._now_s + MAX_FORECAST_LEAD_S * (self._kind == "weather"), self._journal)
         values = self._duplicates.supersede(values, *repeats(values.time))
+        if self._kind == "weather" and self._options.issued_at and label in ("", IRRADIANCE):
+            issued_s = to_seconds(self._options.issued_at)
+            is_observed = (values.time <= issued_s) & self._options.past_observed
+            self._keep(owner, f"{label}{issued_s}", values[~is_observed])
+            values = values[is_observed]
+        self._keep(owner, label, values)
+
+    def _keep(self, owner: str, label: str, values: RawValues) -> None:
         if len(values):
             self._spool.add(
                 {"owner": np.full(len(values), len(self._series), np.int32), "time": values.time, "value": values.value}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from meterlens_shared.schemas.common import Id, Schema, Text, Timezone, example
+from meterlens_shared.schemas.common import Id, Schema, Text, Time, Timezone, example
 from meterlens_shared.series.arrays import Channel
 
 SeriesKind = Literal["readings", "power", "weather"]
@@ -34,6 +34,10 @@ class ReadOptions(Schema):
     """Energy per interval, or mean power."""
     temperature_unit: TemperatureUnit | None = None
     """For weather that does not state its own."""
+    issued_at: Time | None = None
+    """For a weather forecast that does not say when it was issued."""
+    past_observed: bool = False
+    """Whether the weather up to `issued_at` is observed, and only the rest a forecast."""
     stamp: Literal["start", "end"] | None = None
     """Which end of its interval a time marks. The start, unless the file says or suggests otherwise."""
     values: Literal["interval", "register"] | None = None

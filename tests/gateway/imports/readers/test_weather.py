@@ -82,6 +82,15 @@ def test_open_meteo_comes_with_its_zone_and_units(content):
     assert weather(content) == weather(content, timezone="Asia/Tokyo") == expected
 
 
+@pytest.mark.parametrize("content", OPEN_METEO.values(), ids=OPEN_METEO)
+def test_a_time_of_issue_makes_a_forecast_of_all_or_of_what_follows_it(content):
+    issued = str(TEN)
+    forecast = {issued: {0: 5, 60: 10}, f"irradiance{issued}": {-30: 0, 30: 120}}
+    assert weather(content, issued_at="2025-01-15T10:00Z") == forecast
+    split = {"": {0: 5}, issued: {60: 10}, "irradiance": {-30: 0}, f"irradiance{issued}": {30: 120}}
+    assert weather(content, issued_at="2025-01-15T10:00Z", past_observed=True) == split
+
+
 @pytest.mark.parametrize("name", ["irradiance_w_m2", "GHI", "Global horizontal irradiance (W/m²)"])
 def test_irradiance_may_come_alone(name):
     assert weather(f"time,{name} // {TEN},310") == {"irradiance": {0: 310}}
