@@ -39,7 +39,7 @@ _JSON_OPENING = rb"""(?x) (?://.*\n\s*)* (?:
 _OPENINGS: dict[Format, bytes] = {
     "xml": rb"<",
     "json": _JSON_OPENING,
-    "nem12": rb'(?i)(?:[^\r\n]*[\r\n]+){0,9}?"?100"?[,;\t] ?"?NEM1\d|200,\w+,(?:[A-Z]\w)+,.*\s+300,',
+    "nem12": rb'(?i)(?:[^\r\n]*+[\r\n]++){0,9}?"?100"?[,;\t] ?"?NEM1\d|200,\w+,(?:[A-Z]\w)+,.*\s+300,',
 }
 
 

@@ -117,3 +117,8 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(content, edits, val
             list(RecordFile(path, scratch, "customers" if values else "ratings", ReadOptions(**options)))
         else:
             list(SampleFile(path, scratch, "power", ReadOptions(**options, unit="W")))
+
+
+def test_a_run_of_blank_lines_near_the_top_does_not_stall_the_reader():
+    receipt, _ = read("meter_id,time,kwh // m,2026-01-01T00:00Z,1" + 500 * "\n" + "m,2026-01-01T01:00Z,2")
+    assert receipt.intervals == 2
