@@ -23,6 +23,10 @@ from meterlens_gateway.proxy import routes as proxy
 from meterlens_gateway.proxy.forwarding import Proxy
 from meterlens_gateway.records import routes as records
 from meterlens_gateway.sign_in import routes as sign_in
+from meterlens_gateway.sources import routes as sources
+from meterlens_gateway.sources.alarms import routes as source_alarms
+from meterlens_gateway.sources.alarms.sender import send_messages
+from meterlens_gateway.sources.tasks import measure_sources, tend_sources, tidy_sources
 from meterlens_gateway.state import GatewayState
 from meterlens_gateway.status import routes as status
 from meterlens_gateway.status.tasks import measure_jobs, measure_readings
@@ -55,22 +59,25 @@ def _routers(settings: Settings) -> list[APIRouter]:
     uploads = APIRouter()
     uploads.include_router(imports.router, max_body_size=settings.max_upload_bytes)
     folders = (customer_view, records, import_profiles, privacy, status, fleet, admin, sign_in, proxy, console)
-    return [*(folder.router for folder in folders), uploads]
+    return [*(folder.router for folder in (sources, source_alarms, *folders)), uploads]
 
 
 def _chores(gateway: GatewayState, settings: Settings) -> list[Background]:
     chores = [
         every(0.5, lambda _: gateway.audit_trail.flush()),
         every(2, lambda platform: platform.jobs.announce_overdue()),
+        every(2, send_messages),
+        every(5, tend_sources),
         every(10, start_due_tasks),
         every(10, PowerRetention()),
         every(60, delete_abandoned_files),
         every(60, delete_ended_shards),
         every(60, expire_changes),
         every(600, expire_receipts),
+        every(600, tidy_sources),
         every(600, empty_logs),
         every(3600, delete_expired_requests),
     ]
     if settings.metrics_token:
-        chores += [every(15, measure_jobs), every(300, measure_readings)]
+        chores += [every(15, measure_jobs), every(15, measure_sources), every(300, measure_readings)]
     return chores

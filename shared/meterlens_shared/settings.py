@@ -25,6 +25,7 @@ class Settings(BaseSettings):
 
     admin_key: SecretStr | None = None
     internal_secret: SecretStr | None = Field(None, min_length=16)
+    source_key: SecretStr | None = Field(None, min_length=16)
     metrics_token: SecretStr | None = Field(None, min_length=16)
 
     public_url: HttpUrl | None = None
@@ -51,6 +52,7 @@ class Settings(BaseSettings):
     undo_days: int = Field(30, ge=0, le=36_500)
     power_retention_days: int | None = Field(None, gt=0)
 
+    source_folders: list[Path] = []
     webhook_allowed_networks: list[IPvAnyNetwork] = []
     ebike_shadow_mode: bool = False
     ebike_self_learning: bool = False

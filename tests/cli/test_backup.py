@@ -67,6 +67,7 @@ def contents(platform):
     for database, table in tables_of(platform):
         with database.read() as connection:
             found[table.name] = sorted(map(repr, connection.execute(select(table))))
+    del found["source_messages"]  # a restore drops them
     versions = platform.registry.versions("traits")
     return found, versions, [platform.registry.archive(v) for v in versions], platform.registry.history("traits")
 

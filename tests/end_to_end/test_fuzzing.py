@@ -7,14 +7,14 @@ import pytest
 
 from tests.support.product import Demo
 
-# Left to make up a webhook's address, the fuzzer would have the product dial it. tests/alerts has those two.
+# Left to make up an address, the fuzzer would have the product dial it. Those routes have tests of their own.
 CONFIG = """
 generation = { max-examples = 12, database = "none" }
 seed = 1
 request-timeout = 120
 
 [[operations]]
-include-operation-id = ["create_webhook", "change_webhook"]
+include-operation-id = ["create_webhook", "change_webhook", "put_source", "put_source_contact"]
 enabled = false
 
 [[operations]]

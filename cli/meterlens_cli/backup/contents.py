@@ -21,6 +21,7 @@ from meterlens_shared.registry.first_release import store_versions
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.migrate import alembic_config
 from meterlens_shared.store.records.alert_events import pause_after_restore
+from meterlens_shared.store.records.sources import pause_sources_after_restore
 from meterlens_shared.store.schema_version import REVISIONS, outdated_parts, require_current_schema
 from meterlens_shared.store.tables import complete_metadata
 
@@ -75,6 +76,7 @@ def restore_parts(platform: Platform, manifest: Manifest, parts: Iterable[Part])
             raise _not_empty("its Redis holds models")
         _load_and_migrate(connections, schemas, parts)
         pause_after_restore(connections["records"])
+        pause_sources_after_restore(connections["records"])
 
 
 def _not_empty(sign: str) -> Conflict:

@@ -53,6 +53,7 @@ def restore(
             restore_parts(platform, manifest, tracked)
     print(f"Restored as of {manifest.created_at:%Y-%m-%d %H:%M:%S} UTC.", file=sys.stderr)
     print("Alert receivers are paused until an admin calls POST /v1/ebike-monitor/webhooks/resume.", file=sys.stderr)
+    print("Sources are paused until each is resumed: `meterlens sources resume NAME`.", file=sys.stderr)
 
 
 @contextmanager

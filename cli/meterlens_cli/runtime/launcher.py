@@ -62,6 +62,7 @@ class Launcher:
         self._env["TMPDIR"] = str(temporary)
         self._env["METERLENS_DATA_DIR"] = str(self.settings.data_dir)
         self._env["METERLENS_INTERNAL_SECRET"] = self._env.get("METERLENS_INTERNAL_SECRET") or secrets.token_hex(32)
+        self._env["METERLENS_SOURCE_KEY"] = self._env.get("METERLENS_SOURCE_KEY") or self._own_source_key()
         self._choose_ports(services)
         self._start([*services, "gateway", "worker"])
 
@@ -75,6 +76,15 @@ class Launcher:
             failing = [child.name for child in children if child.quick_deaths > MAX_DEATHS_AT_START]
             if failing or time.monotonic() > deadline:
                 raise Unavailable(f"{', '.join(failing) or what} did not come up. Check its address and the log.")
+
+    def _own_source_key(self) -> str:
+        """Read the data folder's key for sources' credentials, which the first start makes."""
+        if not (file := self.settings.data_dir / "source.key").exists():
+            with (partial := file.with_suffix(".new")).open("w") as output:
+                print(secrets.token_hex(32), file=output, flush=True)
+                os.fsync(output.fileno())
+            partial.rename(file)
+        return file.read_text().strip()
 
     def _recover(self, dead: Child) -> None:
         port = self._ports.get(dead.name)

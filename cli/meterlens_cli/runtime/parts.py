@@ -26,6 +26,6 @@ def find_app_factory(part: str) -> Callable[["Platform"], "FastAPI"]:
 
 
 def find_handler(service: str, kind: str) -> "Handler":
-    package = "meterlens_gateway.imports" if service == "gateway" else PACKAGES[service]
+    package = "meterlens_gateway" if service == "gateway" else PACKAGES[service]
     handler: Handler = importlib.import_module(f"{package}.tasks").JOBS[kind]
     return handler

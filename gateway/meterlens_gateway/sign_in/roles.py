@@ -11,7 +11,15 @@ ROLE_SCOPES: dict[Role, list[Scope]] = {
     "safety": ["records:read", "appliances:read", "alerts:read", "alerts:write"],
     "planner": ["records:read", "forecasts:read", "forecasts:write"],
     "campaigns": [*_READS_CUSTOMERS, "offers:write", "models:read"],
-    "steward": [*_READS_CUSTOMERS, "alerts:read", "records:write", "offers:write", "models:read", "models:write"],
+    "steward": [
+        *_READS_CUSTOMERS,
+        "alerts:read",
+        "records:write",
+        "sources:write",
+        "offers:write",
+        "models:read",
+        "models:write",
+    ],
     "admin": ["admin"],
 }
 

@@ -1,6 +1,5 @@
 """Which addresses a receiver or a source may be at."""
 
-import os
 import socket
 import sys
 from collections.abc import Iterator, Sequence
@@ -84,7 +83,6 @@ def checking_connections(encrypted: bool, allowed: Networks) -> Iterator[Address
 
 @cache
 def _watch_connections() -> None:
-    os.environ["no_proxy"] = "*"  # through a proxy, the check would see the proxy's address alone
     sys.addaudithook(_check_connection)
 
 

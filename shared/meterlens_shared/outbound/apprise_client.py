@@ -49,6 +49,7 @@ def _send(notice: Notice, allowed: Networks) -> str | None:
         service, _, encrypted = parse_destination(notice.url)
     except InvalidInput as error:
         return str(error)
+    _ignore_proxies()
     service.socket_connect_timeout = service.socket_read_timeout = _SOCKET_TIMEOUT_S
     with checking_connections(encrypted, allowed) as check:
         try:
@@ -56,6 +57,16 @@ def _send(notice: Notice, allowed: Networks) -> str | None:
         except Exception as error:  # an attempt that fails in any way is logged and retried
             return check.refusal or f"{_NOT_ACCEPTED} ({type(error).__name__})"
     return None if is_sent else check.refusal or _NOT_ACCEPTED
+
+
+def _ignore_proxies() -> None:
+    """Keep Apprise's HTTP library from a proxy, whose address is all that the check would see.
+
+    Apprise has no option for it, and `no_proxy` would also cut off the gateway's sign-in from its proxy.
+    """
+    import requests.sessions
+
+    vars(requests.sessions)["get_environ_proxies"] = lambda *_, **__: {}
 
 
 def plain_text(text: str) -> str:

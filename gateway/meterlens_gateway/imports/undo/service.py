@@ -9,6 +9,7 @@ from meterlens_gateway.imports.service import LANE, require_scope_for, submit_li
 from meterlens_gateway.imports.undo.records.changes import forget_customer
 from meterlens_gateway.imports.undo.series import repository as steps
 from meterlens_gateway.imports.undo.series.changes import forget_values
+from meterlens_gateway.sources.repository import clear_source_file_names
 from meterlens_shared.clock import now, to_time
 from meterlens_shared.consumption.spans import Tenure
 from meterlens_shared.errors import Conflict, InvalidInput
@@ -99,7 +100,8 @@ def forget_in_imports(platform: Platform, customer: Customer | None, meter_ids: 
             words += [customer.id, *(customer.name or "").split(), *filter(None, [customer.address])]
             forget_customer(connection, customer.id)
         signs = [word for word in map(fold_word, words) if len(word) > 1]  # an initial is in most names
-        repository.clear_file_names(connection, lambda name: any(sign in fold_word(name) for sign in signs))
+        for clear_names in (repository.clear_file_names, clear_source_file_names):
+            clear_names(connection, lambda name: any(sign in fold_word(name) for sign in signs))
 
 
 def values_kept_for_undo(platform: Platform, tenure: Tenure) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ Scope = Literal[
     "records:read",
     "records:write",
     "consent:write",
+    "sources:write",
     "traits:read",
     "offers:read",
     "offers:write",

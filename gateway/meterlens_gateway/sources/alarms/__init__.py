@@ -1,0 +1,1 @@
+"""Alarms about sources, and the messages that tell people of them."""

@@ -1,0 +1,1 @@
+"""The four kinds of place that files are fetched from. They are only ever read."""
