@@ -1,16 +1,18 @@
 """Times the CLI's commands, each from its start to its exit."""
 
+import json
 import os
 import subprocess
 import time
 
 from typer.main import get_command
 
-from benchmarks.interfaces.inputs import Size, readings_csv
+from benchmarks.interfaces.inputs import Size, folder_source, readings_csv
 from meterlens_cli.main import app
 from tests.support.product import PROGRAM, Product
 
-UNTIMED = {"serve", "demo", "run", "migrate"}  # three never end, and `serve` does what the last does
+# Three never end, `serve` does what `migrate` does, and the last needs an alarm.
+UNTIMED = {"serve", "demo", "run", "migrate", "sources dismiss"}
 
 
 def _command_names() -> set[str]:
@@ -42,6 +44,12 @@ def time_commands(product: Product, size: Size) -> dict[str, float]:
     run("readings correct-timezone", f"file{size.batch}-0", "Asia/Tokyo", "--read-as", "UTC")
     run("readings delete", f"file{size.batch}-0", "--from", "2020-01-01T00:00Z", "--to", "2100-01-01T00:00Z")
     run("imports undo", import_id)
+    (folder / "source.json").write_text(json.dumps(folder_source(folder / "incoming", size)))
+    run("sources save", "bench", "source.json")
+    run("sources list")
+    run("sources alarms")
+    for name in ("show", "test", "fetch", "files", "resume", "pause", "delete"):
+        run(f"sources {name}", "bench")
     run("train", "recommender")
     feeder = product.call("GET", f"/v1/meters/{size.customer}")["attributes"]["feeder"]
     product.call("PUT", f"/v1/load-forecast/groups/feeder/{feeder}/rating", json={"rating_kw": 100})

@@ -1,6 +1,8 @@
 """The synthetic inputs: the demo as it is, and the same installation grown."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -59,3 +61,12 @@ def grow(product: Product) -> None:
     ]
     for kind, table in tables:
         product.import_table(kind, table)
+
+
+def folder_source(folder: Path, size: Size) -> dict[str, Any]:
+    """Make a new folder with a file of readings and its duplicate, and define a paused source there."""
+    folder.mkdir()
+    for name in ("a.csv", "b.csv"):
+        (folder / name).write_bytes(readings_csv(size))
+    place = {"type": "folder", "folder": str(folder)}
+    return {"place": place, "kind": "readings", "settle_s": 0, "schedule": {"timezone": "UTC"}, "paused": True}

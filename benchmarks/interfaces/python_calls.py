@@ -3,7 +3,7 @@
 import time
 
 import meterlens
-from benchmarks.interfaces.inputs import Size, power, readings_csv
+from benchmarks.interfaces.inputs import Size, folder_source, power, readings_csv
 from tests.support.product import Product
 
 
@@ -26,6 +26,10 @@ def time_python(product: Product, size: Size) -> dict[str, float]:
         for call in (client.forecast, client.breakdown, client.equipment, client.view):
             timed(call, size.customer)
         timed(client.disaggregate, power(size))
+        source = f"python-{size.batch}"
+        timed(client.save_source, source, **folder_source(product.folder / source, size))
+        timed(client.test_source, source)
+        timed(client.fetch_source, source)
     for analysis in (meterlens.forecast, meterlens.equipment, meterlens.disaggregate):
         timed(analysis, readings, timezone=zone)
     return timings

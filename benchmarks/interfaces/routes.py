@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from benchmarks.interfaces.inputs import SMALL, Size, power, readings_csv
+from benchmarks.interfaces.inputs import SMALL, Size, folder_source, power, readings_csv
 from meterlens_ebike.ml.simulator.scenes import plug_in_home, plug_in_scene
 from tests.end_to_end.faults.load import window_request
 from tests.support.product import Product, finished
@@ -15,7 +15,7 @@ REPEATS = 7
 REPEAT_BUDGET_S = 1.0
 # Each is timed as far as its answer. What follows takes minutes, or needs recordings or ten minutes of silence.
 ANSWER_ONLY = {"train_ebike_monitor", "train_equipment", "train_nilm", "train_load_forecast", "start_all_runs"}
-REFUSED = {"close_alert": 409, "end_staff_sessions": 404}
+REFUSED = {"close_alert": 409, "end_staff_sessions": 404, "dismiss_source_alarm": 404}
 
 
 class Routes:
@@ -56,6 +56,7 @@ class Routes:
         self._train()
         self._play_alerts()
         self._correct_data()
+        self._fetch_files()
         self._plan()
         for name, (method, _) in self.operations.items():
             if method == "get" and name not in self.timings:
@@ -149,6 +150,16 @@ class Routes:
         self.call("sign_out")
         self.call("end_staff_sessions", {"person_id": "nobody"})
 
+    def _fetch_files(self) -> None:
+        self.ids |= {"source": "bench", "contact": "bench", "alarm_id": 1}
+        self.call("put_source", json=folder_source(self.product.folder / f"routes-{self.size.batch}", self.size))
+        self.call("put_source_contact", json={"url": self.receiver_url})
+        for name in ("try_source_contact", "try_source", "fetch_source", "dismiss_source_alarm"):
+            self.call(name)
+        self.call("retry_source_file", {"file_id": self.call("list_source_files")["items"][0]["id"]})
+        self.call("resume_source")
+        self.call("pause_source")
+
     def _plan(self) -> None:
         self.ids |= {"name": "ev", "tariff_id": "bench", "since": "2021-01-01"}
         self.call("put_tariff", json={"name": "Bench", "currency": "GBP", "price_per_kwh": 0.3})
@@ -166,6 +177,6 @@ class Routes:
     def _remove_again(self) -> None:
         order = ["delete_feedback", "delete_exemption", "delete_offer", "delete_trait_rule", "delete_customer_tariff"]
         order += ["delete_customer", "delete_meter", "delete_webhook", "delete_recording", "revoke_key"]
-        order += ["delete_tariff", "delete_group_rating", "delete_campaign"]
+        order += ["delete_tariff", "delete_group_rating", "delete_campaign", "delete_source", "delete_source_contact"]
         for name in (*order, "unschedule_runs", "unschedule_training"):
             self.call(name, self.scratch)

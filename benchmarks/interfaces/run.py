@@ -35,7 +35,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         Receiver() as receiver,
-        Demo(Path(folder), webhook_allowed_networks=json.dumps(LOOPBACK)) as demo,
+        Demo(Path(folder), webhook_allowed_networks=json.dumps(LOOPBACK), source_folders=json.dumps([folder])) as demo,
     ):
         for label, size in {"Small": SMALL, "Large": LARGE}.items():
             if size is LARGE:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from meterlens_cli.commands import backup, health, imports, sender, serving
+from meterlens_cli.commands import backup, health, imports, sender, serving, sources
 from meterlens_cli.commands import data as data_commands
 from meterlens_cli.commands import jobs as job_commands
 from meterlens_cli.commands import keys as key_commands
@@ -30,6 +30,7 @@ app.command(rich_help_panel="Use")(data_commands.view)
 app.command(rich_help_panel="Use")(sender.send_windows)
 for name, commands in {"imports": imports.imports, "profiles": imports.profiles, "readings": imports.readings}.items():
     app.add_typer(commands, name=name, rich_help_panel="Use")
+app.add_typer(sources.app, name="sources", rich_help_panel="Use")
 for name, group in {"keys": key_commands, "models": model_commands, "jobs": job_commands}.items():
     app.add_typer(group.app, name=name, rich_help_panel="Manage")
 

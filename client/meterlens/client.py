@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import polars as pl
 
-from meterlens import frames, results
+from meterlens import frames, results, sources
 from meterlens.connection import Connection, without_none
 from meterlens.errors import InvalidInput
 from meterlens.frames import Frame, Library
@@ -69,6 +69,18 @@ class Client(Connection):
             frames.to_polars(source).write_parquet(parquet := io.BytesIO())
             job = self.call("POST", "/v1/imports", params=params, content=parquet.getvalue())
         return {"import_id": job["id"], **self.result(job, f"Importing {kind}")}
+
+    def save_source(self, name: str, **definition: Any) -> dict[str, Any]:
+        """Create or replace a source that files are fetched from, given its `place`, `kind` and `schedule`."""
+        return dict(self.call("PUT", sources.source_path(name), json=definition))
+
+    def test_source(self, name: str) -> dict[str, Any]:
+        """Find the `files` that a source would take, with a `dry_run` of the latest. Nothing is stored."""
+        return sources.try_out(self, name)
+
+    def fetch_source(self, name: str) -> dict[str, Any]:
+        """Look at a source now, and return the outcome once its `imports` have ended. A refused one has an `error`."""
+        return sources.fetch(self, name)
 
     def readings(
         self,
