@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from contextlib import closing
@@ -125,6 +126,10 @@ def demo(tmp_path_factory):
         "contacts",
     ]
     program = [*tracer, *PROGRAM] if shutil.which("strace") else PROGRAM
-    to_own_receivers = {"webhook_allowed_networks": '["127.0.0.1/32"]'}
-    with provider() as sign_in, Demo(folder, program=program, **to_own_receivers, **sign_in) as running:
+    incoming = json.dumps([str(folder.resolve() / "incoming")])
+    reach = {"webhook_allowed_networks": '["127.0.0.1/32"]', "source_folders": incoming}
+    with (
+        provider() as sign_in,
+        Demo(folder, program=program, **reach, **sign_in) as running,
+    ):
         yield running

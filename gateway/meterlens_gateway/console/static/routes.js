@@ -149,6 +149,14 @@ export const PAGES = {
     showOne: from("imports/imports", "receiptPage"),
   },
 
+  sources: {
+    title: "Sources",
+    group: "Data",
+    needs: ["records:read", "records:write", "sources:write"],
+    show: from("sources/sources", "sourcesPage"),
+    showOne: from("sources/sources", "sourcePage"),
+  },
+
   tariffs: {
     title: "Tariffs",
     group: "Data",

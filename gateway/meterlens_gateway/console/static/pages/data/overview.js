@@ -6,6 +6,7 @@ import { SERVICES, ago, count, moment, number } from "../../format.js";
 import { list } from "../../parts/list.js";
 import { badge, bar, card, empty, heading, link, loaded, notice, table } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
+import { alarmNotice } from "../sources/alarms.js";
 
 const KINDS = {
   readings: { name: "Interval readings", source: "meter" },
@@ -76,7 +77,7 @@ function outageNotice() {
   return place;
 }
 
-export const overviewPage = () => [heading("Overview"), outageNotice(), loaded(overview)];
+export const overviewPage = () => [heading("Overview"), outageNotice(), alarmNotice(), loaded(overview)];
 
 export function coveragePage(service) {
   const lacks = visit.get("lacks");
