@@ -8,6 +8,7 @@ x-environment: &environment
   METERLENS_INTERNAL_SECRET: ${METERLENS_INTERNAL_SECRET:?run deploy/make-secrets}
   METERLENS_METRICS_TOKEN: ${METERLENS_METRICS_TOKEN:?run deploy/make-secrets}
   METERLENS_ADMIN_KEY: ""
+  METERLENS_SOURCE_KEY: ""
 
 x-container: &container
   image: meterlens
@@ -45,6 +46,7 @@ services:
     environment:
       <<: *environment
       METERLENS_ADMIN_KEY: ${METERLENS_ADMIN_KEY:?run deploy/make-secrets}
+      METERLENS_SOURCE_KEY: ${METERLENS_SOURCE_KEY:-}
     ports: ["${GATEWAY_ADDRESS:-127.0.0.1:8000}:8000"]
 
   traits:
@@ -72,6 +74,9 @@ services:
     image: meterlens-worker
     build: {<<: *build, target: worker}
     command: [run, worker]
+    environment:
+      <<: *environment
+      METERLENS_SOURCE_KEY: ${METERLENS_SOURCE_KEY:-}
     healthcheck: {<<: *healthcheck, test: [CMD, meterlens, health, worker]}
     cpu_shares: 128 # an eighth of the others' weight, so batch work gives way to alerts
     stop_grace_period: 60s

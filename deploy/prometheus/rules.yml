@@ -26,6 +26,20 @@ groups:
 
   - name: meterlens-data
     rules:
+      - alert: MeterlensSourceAlarm
+        expr: max by (source, kind) (meterlens_source_alarms) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The source {{ $labels.source }} has an alarm: {{ $labels.kind }}."
+          action: GET /v1/source-alarms gives the cause, as does the console's Sources page.
+
+      - alert: MeterlensSourceAlarmsUndelivered
+        expr: max(meterlens_oldest_unsent_source_alarm_seconds) > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: An alarm about a source has waited over half an hour for its contact.
+          action: GET /v1/source-contacts gives each one's last error.
+
       - alert: MeterlensStaleReadings
         expr: >-
           max(meterlens_meters{readings="stale"})

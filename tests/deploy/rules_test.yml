@@ -11,6 +11,8 @@ tests:
       - {series: 'meterlens_alert_deliveries{status="failed"}', values: 0x420}
       - {series: 'meterlens_alert_deliveries{status="pending"}', values: 3x420}
       - {series: meterlens_silent_meters, values: 0x420}
+      - {series: 'meterlens_source_alarms{source="head-end", kind="missing"}', values: 0x420}
+      - {series: meterlens_oldest_unsent_source_alarm_seconds, values: 20x420}
       - {series: 'meterlens_meters{readings="fresh", instance="a"}', values: 97x420}
       - {series: 'meterlens_meters{readings="stale", instance="a"}', values: 3x420}
       - {series: 'meterlens_meters{readings="stale", instance="b"}', values: 3x420}
@@ -34,6 +36,8 @@ tests:
       - {series: meterlens_oldest_undelivered_alert_seconds, values: 0+60x420}
       - {series: 'meterlens_alert_deliveries{status="failed"}', values: 1x420}
       - {series: meterlens_silent_meters, values: 4x420}
+      - {series: 'meterlens_source_alarms{source="head-end", kind="missing"}', values: 1x420}
+      - {series: meterlens_oldest_unsent_source_alarm_seconds, values: 0+60x420}
       - {series: 'meterlens_meters{readings="fresh", instance="a"}', values: 93x420}
       - {series: 'meterlens_meters{readings="fresh", instance="b"}', values: 93x420}
       - {series: 'meterlens_meters{readings="stale", instance="a"}', values: 7x420}
@@ -54,6 +58,8 @@ tests:
           - {labels: '{alertname="MeterlensAlertsUndelivered"}', value: 1}
           - {labels: '{alertname="MeterlensAlertDeliveriesFailed"}', value: 1}
           - {labels: '{alertname="MeterlensSilentMeters"}', value: 1}
+          - {labels: '{alertname="MeterlensSourceAlarm"}', value: 1}
+          - {labels: '{alertname="MeterlensSourceAlarmsUndelivered"}', value: 1}
           - {labels: '{alertname="MeterlensStaleReadings"}', value: 1}
           - {labels: '{alertname="MeterlensForecastErrorDrifting"}', value: 1}
           - {labels: '{alertname="MeterlensJobsFailed"}', value: 1}

@@ -32,7 +32,7 @@ def check_compose_file(folder):
     assert "deploy/make-secrets" in resolve(folder).stderr
     run(ROOT / "deploy/make-secrets", folder / ".env")
     lines = (folder / ".env").read_text().splitlines()
-    for left_out in lines:
+    for left_out in (line for line in lines if "SOURCE_KEY" not in line):  # release 0.1's .env has none
         (folder / ".env").write_text("\n".join(line for line in lines if line != left_out))
         assert resolve(folder).returncode != 0, f"It would start without {left_out.partition('=')[0]}."
     (folder / ".env").write_text("\n".join(lines))
@@ -103,6 +103,14 @@ def check_use(http, compose):
     assert "series/readings/" in compose.execute("migrate", "meterlens", "backup", "-")
 
 
+def check_sources(http):
+    """The worker can decrypt what the gateway encrypted, and gets as far as the address rules."""
+    source = {"place": {"type": "url", "server": "https://gateway:8000"}, "credentials": {"path": "/readyz"}}
+    call(http, "PUT", "/v1/sources/own", json=source | {"kind": "weather", "schedule": {"timezone": "UTC"}})
+    wait_until(lambda: call(http, "GET", "/v1/sources/own")["error"], "a look at the source")
+    assert "private or reserved" in (error := call(http, "GET", "/v1/sources/own")["error"]), error
+
+
 def check_monitoring(compose, token):
     """A real Prometheus, with the shipped configuration, has every metric that a rule or a panel names."""
     run("mount", "--mkdir", "-t", "tmpfs", "tmpfs", "/run/secrets")
@@ -154,6 +162,7 @@ def check_all(folder):
     headers = {"Authorization": f"Bearer {secrets['METERLENS_ADMIN_KEY']}"}
     with httpx.Client(base_url="http://gateway:8000", headers=headers, timeout=120, trust_env=False) as http:
         call(http, "POST", "/v1/imports?kind=meters", content="This job fails, for the gauge of failed jobs.")
+        check_sources(http)
         check_use(http, compose)
         check_monitoring(compose, secrets["METERLENS_METRICS_TOKEN"])
         check_stops(http, compose)

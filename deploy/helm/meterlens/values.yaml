@@ -5,11 +5,15 @@ images:
   pullSecrets: []
 
 # Required: a Secret, made before the install, with METERLENS_DATABASE_URL, METERLENS_REDIS_URL,
-# METERLENS_INTERNAL_SECRET, METERLENS_METRICS_TOKEN and METERLENS_ADMIN_KEY. It may have METERLENS_MQTT_URL.
+# METERLENS_INTERNAL_SECRET, METERLENS_METRICS_TOKEN and METERLENS_ADMIN_KEY. It may have METERLENS_MQTT_URL, and
+# METERLENS_SOURCE_KEY for sources' credentials.
 secret: ""
 
 # Further settings for every part, without their prefix. For example, power_retention_days: 90
 settings: {}
+
+# A PersistentVolumeClaim where files arrive. Workers read it at /sources, which sources may then use.
+sourceClaim: ""
 
 # What a part has, unless its entry under `parts` says otherwise.
 defaults:
@@ -67,6 +71,10 @@ networkPolicy:
     - ports: [{port: 5432}, {port: 6379}]
   # Egress rules that reach your sign-in provider, such as `ports: [{port: 443}]`. Only the gateway gets them.
   signIn: []
+  # Egress rules that reach your sources, such as `ports: [{port: 22}, {port: 443}]`. Only workers get them.
+  sources: []
+  # Egress rules that reach those who are told of sources' alarms. Only the gateway gets them.
+  sourceAlarms: []
   # Egress rules that reach your alerts' receivers, mail server and MQTT broker. Only ebike-monitor gets them.
   webhooks:
     - ports: [{port: 443}, {port: 465}, {port: 587}, {port: 8883}]

@@ -5,6 +5,7 @@ settings:
   max_upload_bytes: 34359738368
   log_level: WARNING
   webhook_allowed_networks: [10.20.0.0/16]
+sourceClaim: incoming
 defaults:
   nodeSelector: {pool: analytics}
   tolerations: [{key: analytics, operator: Exists}]
@@ -19,4 +20,6 @@ ingress:
 podMonitor: {enabled: true, labels: {release: prometheus}}
 networkPolicy:
   gatewayFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress}}}]
+  sources: [{ports: [{port: 22}, {port: 443}]}]
+  sourceAlarms: [{ports: [{port: 587}]}]
   store: [{to: [{ipBlock: {cidr: 10.10.0.0/24}}], ports: [{port: 5432}, {port: 6379}]}]

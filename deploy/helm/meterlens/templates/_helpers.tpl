@@ -47,6 +47,9 @@ securityContext:
   capabilities: {drop: [ALL]}
 volumeMounts:
   - {name: scratch, mountPath: /tmp}
+  {{- if and (eq $part "worker") $root.Values.sourceClaim }}
+  - {name: sources, mountPath: /sources, readOnly: true}
+  {{- end }}
 env:
   {{- $secrets := list "DATABASE_URL" "REDIS_URL" "INTERNAL_SECRET" "METRICS_TOKEN" (ternary "ADMIN_KEY" "" (eq $part "gateway")) }}
   {{- range compact $secrets }}
@@ -66,11 +69,17 @@ env:
     valueFrom:
       secretKeyRef: {name: {{ $root.Values.secret }}, key: METERLENS_OIDC_CLIENT_SECRET, optional: true}
   {{- end }}
+  {{- if has $part (list "gateway" "worker") }}
+  - name: METERLENS_SOURCE_KEY
+    valueFrom:
+      secretKeyRef: {name: {{ $root.Values.secret }}, key: METERLENS_SOURCE_KEY, optional: true}
+  {{- end }}
+  {{- $folders := ternary (dict "source_folders" (list "/sources")) dict (not (empty $root.Values.sourceClaim)) }}
   {{- $urls := dict }}
   {{- range include "meterlens.services" $root | fromJsonArray }}
   {{- $_ := set $urls . (printf "http://%s-%s:8000" $root.Release.Name .) }}
   {{- end }}
-  {{- range $name, $value := merge (dict "service_urls" $urls) $root.Values.settings }}
+  {{- range $name, $value := merge (dict "service_urls" $urls) $root.Values.settings $folders }}
   - name: METERLENS_{{ upper $name }}
     value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
   {{- end }}

@@ -37,7 +37,7 @@ spec:
   egress:
     - to: [{podSelector: {{ toJson $services }}}]
       ports: [{port: 8000}]
-    {{- range $policy.signIn }}
+    {{- range concat $policy.signIn $policy.sourceAlarms }}
     - {{ toJson . }}
     {{- end }}
 ---
@@ -61,4 +61,14 @@ spec:
     matchLabels: {{- include "meterlens.part" (list . "ebike-monitor") | nindent 6 }}
   policyTypes: [Egress]
   egress: {{ toJson $policy.webhooks }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ .Release.Name }}-sources
+spec:
+  podSelector:
+    matchLabels: {{- include "meterlens.part" (list . "worker") | nindent 6 }}
+  policyTypes: [Egress]
+  egress: {{ toJson $policy.sources }}
 {{- end }}

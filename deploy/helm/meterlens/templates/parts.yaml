@@ -20,6 +20,10 @@ spec:
       labels: {{ $labels }}
     spec:
       {{- include "meterlens.pod" (list $ $options) | nindent 6 }}
+        {{- if and (eq $part "worker") $.Values.sourceClaim }}
+        - name: sources
+          persistentVolumeClaim: {claimName: {{ quote $.Values.sourceClaim }}, readOnly: true}
+        {{- end }}
       # A worker finishes its jobs if it can. One that is cut off is taken over when its lease runs out.
       terminationGracePeriodSeconds: {{ ternary 300 30 (eq $part "worker") }}
       topologySpreadConstraints:
