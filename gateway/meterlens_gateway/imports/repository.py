@@ -21,7 +21,7 @@ from meterlens_shared.store.series.extents import get_extent
 from meterlens_shared.store.tables.imports import imports, record_changes, series_changes
 from meterlens_shared.store.tables.operations import jobs
 from meterlens_shared.store.tables.records import meters
-from meterlens_shared.store.tables.series import extents, power, registers
+from meterlens_shared.store.tables.series import extents, file_chunks, power, registers
 
 # Kinds of job.
 IMPORT = "import"
@@ -29,6 +29,7 @@ UNDO = "undo"
 TIMEZONE_CORRECTION = "timezone_correction"
 
 FIRST_ROWS = "first_rows"  # among a job's parameters
+_FIRST_ROWS_PREFIX = "rows_"
 
 _IMPORTS = (
     select(
@@ -83,7 +84,12 @@ class ImportFilter(NamedTuple):
 
 def first_rows_file(job_id: str) -> str:
     """Name the file of a dry run's first rows. One that nobody collects is deleted as an abandoned upload is."""
-    return f"rows_{job_id}"
+    return f"{_FIRST_ROWS_PREFIX}{job_id}"
+
+
+def delete_first_rows(connection: Connection) -> None:
+    """Delete the first rows of every dry run, since their cells may name anybody in any way."""
+    connection.execute(delete(file_chunks).where(file_chunks.c.file_id.startswith(_FIRST_ROWS_PREFIX, autoescape=True)))
 
 
 def add_import(connection: Connection, job_id: str, created_at: datetime, file: Mapping[str, Any]) -> None:

@@ -1,9 +1,11 @@
 import io
 import json
+from datetime import timedelta
 
 import polars as pl
 import pytest
 
+from meterlens_gateway.privacy import tasks
 from tests.gateway.imports.files import workbook, zipped
 from tests.support.in_process import assert_problem
 
@@ -51,6 +53,23 @@ def test_the_rows_go_once_to_their_sender_and_are_kept_nowhere(gateway):
     assert_problem(collect(gateway, gateway.job("labels", "customer_id // c", dry_run=True)), 404, "not_found")
     refused = gateway.client.post("/v1/imports?kind=labels&first_rows=true", content="customer_id")
     assert_problem(refused, 422, "invalid_input", "dry run")
+
+
+@pytest.mark.parametrize("erased", ["customers/007", "meters/m-1"])
+def test_rows_that_nobody_collected_go_with_an_erasure(gateway, erased):
+    gateway.send("meters", "meter_id,customer_id // m-1,007")
+    job = gateway.job("customers", ACCOUNTS, dry_run=True, first_rows=True)
+    gateway.client.delete(f"/v1/{erased}").raise_for_status()
+    assert_problem(collect(gateway, job), 404, "not_found", "No rows are waiting")
+
+
+def test_rows_that_nobody_collected_go_with_the_abandoned_uploads(gateway, platform, monkeypatch):
+    early, late = (gateway.job("customers", ACCOUNTS, dry_run=True, first_rows=True) for _ in range(2))
+    tasks.delete_abandoned_files(platform)
+    assert "Ada" in collect(gateway, early).text
+    monkeypatch.setattr(tasks, "MAX_UPLOAD_PAUSE", timedelta(0))
+    tasks.delete_abandoned_files(platform)
+    assert_problem(collect(gateway, late), 404, "not_found", "No rows are waiting")
 
 
 def test_a_file_without_a_table_has_no_columns(gateway):

@@ -102,6 +102,8 @@ def forget_in_imports(platform: Platform, customer: Customer | None, meter_ids: 
         signs = [word for word in map(fold_word, words) if len(word) > 1]  # an initial is in most names
         for clear_names in (repository.clear_file_names, clear_source_file_names):
             clear_names(connection, lambda name: any(sign in fold_word(name) for sign in signs))
+    with platform.series.write() as connection:
+        repository.delete_first_rows(connection)
 
 
 def values_kept_for_undo(platform: Platform, tenure: Tenure) -> Iterator[dict[str, Any]]:
