@@ -30,6 +30,15 @@ def test_a_late_queue_of_alerts_leaves_the_next_pages_address_alone(page):
     assert page.url.endswith("#/meters")
 
 
+def test_a_page_that_loads_just_as_a_link_is_followed_does_not_keep_the_user(page):
+    page.evaluate("""async () => {
+        const { visit } = await import("./console/visit.js");
+        location.hash = "/meters";
+        visit.set({ tab: "late" });
+    }""")
+    expect(page.get_by_role("heading", name="Meters")).to_be_visible()
+
+
 @pytest.mark.parametrize("path", ["/console/../api.py", "/console/%2e%2e/api.py", "/console/"])
 def test_only_the_consoles_own_files_are_served(demo, path):
     assert demo.http.get(path).status_code == 404

@@ -5,7 +5,8 @@ let leaving = new AbortController();
 
 /** What is set after the user has left is dropped, so that a late reply cannot change the next page's address. */
 function visitOf(signal) {
-  const [route, search] = location.hash.slice(2).split("?");
+  let address = location.hash;
+  const [route, search] = address.slice(2).split("?");
   const [name, id] = route.split("/");
   const query = new URLSearchParams(search);
   return {
@@ -14,9 +15,11 @@ function visitOf(signal) {
     signal,
     get: (key) => query.get(key) ?? "",
     set(changes) {
-      if (signal.aborted) return;
+      // The address changes a moment before the visit ends.
+      if (signal.aborted || location.hash !== address) return;
       for (const [key, value] of Object.entries(changes)) value ? query.set(key, value) : query.delete(key);
       history.replaceState(history.state, "", `#/${route}${query.size ? `?${query}` : ""}`);
+      address = location.hash;
     },
     title: (text) => void (signal.aborted || (document.title = `${text} · Meterlens`)),
   };
