@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_sound, card, downloaded, press, settled, submit
+from tests.support.browser import assert_sound, card, confirm, downloaded, press, settled, submit
 from tests.support.product import DEMO_CUSTOMER
 
 MARKUP = "<img src=x onerror=alert(1)><b>Mill"
@@ -161,6 +161,11 @@ def test_a_steward_keeps_a_customer_and_a_meter_from_creation_to_erasure(signed_
     press(page, "Correct the time zone")
     submit(page, "Move the readings", {"The right zone": "Asia/Shanghai"})
     expect(page.get_by_text("Moved 192 readings")).to_be_visible()
+
+    page.goto("/#/customers/mover?tab=appliances")
+    press(page, "Put on record")
+    confirm(page, "Save", {"Size": "7"})
+    assert demo.call("GET", "/v1/customers/mover")["attributes"] == {"has_ev": True, "ev_kw": 7}
 
     page.goto("/#/customers/mover?tab=record")
     readings = json.loads(downloaded(page, "Export their data").read_text())["readings"]

@@ -42,6 +42,9 @@ def test_from_a_new_offer_to_a_campaigns_results(signed_in, demo):
     expect(card(page, "Results")).to_contain_text("Too few readings")
     assert_sound(page)
     last = demo.call("GET", f"/v1/recommender/campaigns/{page.url.rpartition('/')[2]}/members")["items"][-1]
+    card(page, "Results").get_by_role("link", name="20").last.press("Enter")
+    expect(card(page, "Members").locator("tbody td:nth-child(2)")).to_have_text(["Held back"] * 20)
+    page.get_by_label("Group").select_option("All")
     page.get_by_label("Find").fill(last["customer_id"])  # it is on the second page
     expect(card(page, "Members")).to_contain_text("1 in all")
     mailed = rows_of(downloaded(page, "Download the mailing list"))
@@ -77,5 +80,5 @@ def test_an_audience_by_trait_is_downloaded_and_segments_are_read(signed_in, dem
     best = demo.call("GET", "/v1/traits/catalogue/retired/audience")["items"]
     assert [row["customer_id"] for row in rows_of(downloaded(page, "Download"))] == [one["customer_id"] for one in best]
     page.goto("/#/audiences?tab=segments")
-    expect(page.locator("tbody tr")).to_have_count(len(demo.call("GET", "/v1/recommender/segments")["items"]))
+    expect(page.get_by_role("region")).to_have_count(len(demo.call("GET", "/v1/recommender/segments")["items"]))
     assert_sound(page)

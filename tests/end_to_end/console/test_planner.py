@@ -1,5 +1,7 @@
 """A planner's work."""
 
+from datetime import date, timedelta
+
 from playwright.sync_api import expect
 
 from tests.support.browser import assert_sound, card, confirm, downloaded, press, submit
@@ -36,6 +38,12 @@ def test_a_feeder_is_rated_ranked_and_looked_into(signed_in, demo):
     press(energy, "Hours")
     expect(energy.get_by_role("img", name="by hour")).to_be_visible()
     assert len(downloaded(page, "Download the forecast").read_text().splitlines()) in (24, 25, 26)
+
+    past = date.fromisoformat(energy.get_by_label("First day").input_value()) - timedelta(days=5)
+    for part, shows in ((energy, "Read in full"), (card(page, "Daily peaks"), f"{past.day} {past:%b}")):
+        part.get_by_label("First day").fill(str(past))
+        press(part, "Show")
+        expect(part).to_contain_text(shows)
 
 
 def test_ratings_are_pasted_and_a_count_leads_to_its_meters(signed_in, demo):

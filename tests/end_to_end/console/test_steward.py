@@ -185,6 +185,18 @@ def test_a_training_ends_while_the_steward_is_elsewhere(signed_in, demo):
     expect(row).to_contain_text("Not scheduled")
 
 
+def test_a_fleet_run_fills_an_audience_that_asked_for_one(signed_in):
+    page = signed_in("steward", "audiences/ev?by=equipment")
+    expect(card(page, "Audience")).to_contain_text("A data steward can start a fleet run of appliances.")
+    page.get_by_role("link", name="Fleet runs").press("Enter")
+    press(row := page.get_by_role("row", name="Appliances"), "Run now")
+    confirm(page, "Start the run")
+    expect(row).to_contain_text("have a result", timeout=120_000)
+    assert "synthetic-001" in downloaded(page, "Download results", row).read_text()
+    page.go_back()
+    expect(card(page, "Audience")).to_contain_text("The best")
+
+
 def test_a_tariff_is_not_lost_while_its_service_fails(signed_in, demo):
     page = signed_in("steward", "tariffs?search=steward")
     press(page, "Add a tariff")

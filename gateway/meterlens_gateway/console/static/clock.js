@@ -18,7 +18,7 @@ export function midnight(day, zone) {
   return new Date(Math.min(...tried.filter((time) => dayIn(time, zone) >= day))).toISOString();
 }
 
-/** Turns a period's first and last day, either of which may be empty, into `from` and `to`. */
+/** Turns a first and a last day, either of which may be empty, into `from` and `to`. No zone means the browser's. */
 export function bounds({ first, last }, zone) {
   if (first && last && first > last) throw new Error("The last day is before the first.");
   return { from: first ? midnight(first, zone) : undefined, to: last ? midnight(addDays(last, 1), zone) : undefined };

@@ -1,7 +1,13 @@
 // Numbers, times and names as people read them.
 
 export const number = (value, digits = 0) =>
-  value == null ? "–" : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  value == null
+    ? "–"
+    : value.toLocaleString("en", {
+        minimumFractionDigits: digits,
+        maximumFractionDigits: digits,
+        signDisplay: "negative",
+      });
 export const kwh = (value) => `${number(value, Math.abs(value) < 1 ? 2 : Math.abs(value) < 100 ? 1 : 0)} kWh`;
 export const percent = (share) => `${number(100 * share)}%`;
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -62,16 +68,6 @@ export const ROLES = {
   steward: "Data steward",
   admin: "Administrator",
 };
-
-/** Turns the first and last day of a period, as date boxes give them, into `from` and `to` on the browser's clock. */
-export function dayBounds(first, last) {
-  const midnight = (day, daysLater) => {
-    const time = new Date(`${day}T00:00`);
-    time.setDate(time.getDate() + daysLater);
-    return time.toJSON();
-  };
-  return { from: first ? midnight(first, 0) : null, to: last ? midnight(last, 1) : null };
-}
 
 /** A time that the API gave on a meter's own clock, shown on that clock. */
 export const meterMoment = (time) => moment(time && `${time.slice(0, 19)}Z`, "UTC");

@@ -96,7 +96,7 @@ def get_audience_source(platform: Platform, name: str, query: AudienceQuery, cal
     def read_candidates() -> Candidates:
         require_known(platform, conditions)
         if not (known := repository.read_probabilities(platform, name)):
-            raise NotEnoughData(f"No household's {name} is known yet. {_NO_RUN}")
+            raise NotEnoughData(f"No household's `{name}` is known yet. {_NO_RUN}")
         chosen = select_customers(platform, [id_ for id_, probability in known.items() if probability > 0], conditions)
         return Candidates(name, equipment_ref(MODELS.live(platform)), {id_: known[id_] for id_ in chosen}, [])
 

@@ -4,6 +4,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { visit } from "../visit.js";
+import { dayInput } from "./period.js";
 import { empty, field, loaded, select, table } from "./widgets.js";
 
 const TYPING_PAUSE_MS = 200;
@@ -52,6 +53,7 @@ function extentOf(first, { items, next_cursor: next, total }) {
  * - `search`: the label of a box whose text is sent as `search`, or with `all` is looked for in the rows. A list with
  *   no box to search by gets one of its own, once it has a second page.
  * - `filters`: by parameter, `{ label, options }` for a choice or `{ label, type }` for a box, and perhaps `initial`.
+ *   One that only orders or shapes the rows has `keepsAll`.
  * - `columns`: as for `table`. `render(items, reply)` replaces the table.
  * - `nothing`: what to say of a list that is empty before any search.
  * - `name`: keeps this list's place apart from another's on the page.
@@ -86,7 +88,7 @@ export function list({ route, query, load, all, search, filters, columns, render
       h("button", { type: "button", onclick: () => (here.set({ [key("after")]: pages.join() }), reload()) }, label);
     const turns = [before.length > 0 && turn("Previous", before.slice(0, -1)), next && turn("Next", [...before, next])];
     if (!items.length && !next) {
-      const isNarrowed = Object.keys(inputs).some((parameter) => here.get(key(parameter)));
+      const isNarrowed = Object.keys(inputs).some((one) => !inputs[one].keepsAll && here.get(key(one)));
       const why = before.length ? "There are no more." : isNarrowed ? "Nothing matches." : nothing;
       return [why && empty(why), cut, h("div.row", turns)];
     }
@@ -97,13 +99,15 @@ export function list({ route, query, load, all, search, filters, columns, render
   let typing;
   function control([parameter, { label, options, type = "text" }]) {
     const oninput = ({ target }) => {
+      if (target.validity.rangeUnderflow || target.validity.rangeOverflow) return; // a year that is half typed
       here.set({ [key(parameter)]: target.value.trim(), [key("after")]: "" });
       clearTimeout(typing);
       typing = setTimeout(results.reload, options ? 0 : TYPING_PAUSE_MS);
     };
     if (options) return field(label, select({ oninput }, options, chosen(parameter)));
     const isSearch = parameter === "search";
-    const input = h("input", { type, oninput, value: chosen(parameter), autofocus: isSearch && autofocus });
+    const attributes = { type, oninput, value: chosen(parameter), autofocus: isSearch && autofocus };
+    const input = type === "date" ? dayInput(parameter, attributes) : h("input", attributes);
     return isSearch ? h("div.grow", field(label, input)) : field(label, input);
   }
 

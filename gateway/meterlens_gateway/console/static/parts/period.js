@@ -3,7 +3,9 @@
 import { dayIn, lastDayBefore } from "../clock.js";
 import { h } from "../dom.js";
 import { visit } from "../visit.js";
-import { field } from "./widgets.js";
+import { field, toggle } from "./widgets.js";
+
+export const STEPS = { hour: "Hours", day: "Days", month: "Months" };
 
 export const dayInput = (name, attributes) =>
   h("input", { name, type: "date", min: "1971-01-01", max: "2099-12-31", ...attributes });
@@ -15,7 +17,8 @@ export const dayFields = (attributes) => [
 
 /**
  * A form that keeps its period in the address, under `name`. `chosen()` gives `{ first, last }`, empty by default.
- * `showing(start, end, zone)` fills empty boxes with the period that is on screen, and `reset()` takes that out again.
+ * `showing(start, end, zone)` fills empty boxes with the period that is on screen.
+ * `steps` is a choice of hours, days or months that a page may show with it, and `step()` gives the chosen one.
  */
 export function periodPicker(name, onChange, resetLabel = "Latest") {
   const here = visit;
@@ -44,6 +47,9 @@ export function periodPicker(name, onChange, resetLabel = "Latest") {
     show({ first: dayIn(start, zone), last: lastDayBefore(end, zone) });
   }
 
-  const reset = () => show(chosen());
-  return Object.assign(form, { chosen, showing, reset });
+  const stepKey = `${name}.step`;
+  const step = () => (Object.hasOwn(STEPS, here.get(stepKey)) ? here.get(stepKey) : "day");
+  // Each step has its own default period, so the boxes that `showing` filled are emptied.
+  const steps = toggle(STEPS, step(), (wanted) => (here.set({ [stepKey]: wanted }), choose(chosen())));
+  return Object.assign(form, { chosen, showing, step, steps });
 }

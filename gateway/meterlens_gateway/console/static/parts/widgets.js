@@ -79,9 +79,9 @@ export function table(rows, columns) {
 }
 
 export function select(attributes, labels, chosen) {
-  const options = Object.entries(labels).map(([value, label]) =>
-    h("option", { value, selected: value === chosen }, label),
-  );
+  // An object lists keys that are whole numbers first, but the empty choice must lead.
+  const entries = Object.entries(labels).toSorted(([one], [other]) => Boolean(one) - Boolean(other));
+  const options = entries.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
   return h("select", attributes, options);
 }
 

@@ -1,10 +1,12 @@
 // Who may use Meterlens, and what they did: people, keys and the audit log.
 
 import { call, get, path } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
-import { dayBounds, moment, ROLES } from "../../format.js";
+import { moment, ROLES } from "../../format.js";
 import { asking, showSecret } from "../../parts/dialogs.js";
 import { list } from "../../parts/list.js";
+import { dayInput } from "../../parts/period.js";
 import { badge, card, checkbox, field, heading, link, loaded } from "../../parts/widgets.js";
 
 const VERBS = { GET: "Read", POST: "Sent", PUT: "Changed", PATCH: "Changed", DELETE: "Deleted" };
@@ -45,14 +47,14 @@ function newKey(onMade) {
       field("Name", h("input", { name: "name", required: true })),
       scopes,
       field("Only for meter (optional)", h("input", { name: "meter_id" })),
-      field("Last day (optional)", h("input", { name: "until", type: "date" })),
+      field("Last day (optional)", dayInput("until")),
     ],
     confirm: "Create key",
     async act(data) {
       const body = { name: data.get("name"), scopes: data.getAll("scopes"), meter_id: data.get("meter_id") || null };
       if (!body.scopes.length) throw new Error("Choose at least one scope.");
       const { key } = await call("POST", "/v1/keys", {
-        body: { ...body, expires_at: dayBounds("", data.get("until")).to },
+        body: { ...body, expires_at: bounds({ last: data.get("until") }).to },
       });
       onMade();
       showSecret("key", key);
@@ -98,7 +100,8 @@ export function auditPage() {
       from: { label: "From", type: "date" },
       to: { label: "To", type: "date" },
     },
-    load: ({ who, from, to, ...query }) => get("/v1/audit", { ...query, key_id: who, ...dayBounds(from, to) }),
+    load: ({ who, from, to, ...query }) =>
+      get("/v1/audit", { ...query, key_id: who, ...bounds({ first: from, last: to }) }),
     columns: {
       When: (entry) => moment(entry.time),
       Who: (entry) => activityLink({ id: entry.key_id, name: entry.name ?? entry.key_id }),

@@ -87,8 +87,8 @@ class Reference {
 
   tryIt(operation) {
     const json = operation.requestBody?.content["application/json"];
-    const isList = ({ schema }) => this.resolve(schema).type === "array";
-    return tryCall(operation, json && (this.exampleOf(json.schema) || {}), isList);
+    const parameters = operation.parameters?.map((one) => ({ ...one, schema: this.resolve(one.schema) }));
+    return tryCall({ ...operation, parameters }, json && (this.exampleOf(json.schema) || {}));
   }
 
   operation(operation) {

@@ -4,7 +4,7 @@ import { Problem, request, session } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { number } from "../../format.js";
 import { ask } from "../../parts/dialogs.js";
-import { field, link, notice } from "../../parts/widgets.js";
+import { field, link, notice, select } from "../../parts/widgets.js";
 
 const MAX_SHOWN_CHARACTERS = 20_000;
 const STREAM_MS = 5000;
@@ -26,15 +26,20 @@ async function textOf(reply) {
   return text && type.includes("json") ? JSON.stringify(JSON.parse(text), null, 2) : text;
 }
 
-/** `example` is for a JSON body. `isList` tells of a parameter whether it takes several values. */
-export function tryCall({ method, route, parameters = [], requestBody }, example, isList) {
+function inputFor({ required, schema }) {
+  const choices = schema.type === "boolean" ? [true, false] : schema.enum;
+  if (choices)
+    return select({ required }, Object.fromEntries(["", ...choices].map((choice) => [choice, String(choice)])));
+  return h("input", {
+    required,
+    placeholder: schema.type === "array" ? "Values, with commas between" : schema.examples?.[0],
+  });
+}
+
+/** `example` is for a JSON body. The parameters' schemas hold no references. */
+export function tryCall({ method, route, parameters = [], requestBody }, example) {
   if (!session.caller) return h("p", link("/", "Sign in"), " to try this call.");
-  const inputs = parameters
-    .filter((one) => one.in !== "header")
-    .map((one) => ({
-      ...one,
-      input: h("input", { required: one.required, placeholder: isList(one) && "Values, with commas between" }),
-    }));
+  const inputs = parameters.filter((one) => one.in !== "header").map((one) => ({ ...one, input: inputFor(one) }));
   const text = example && h("textarea", { rows: 8, spellcheck: "false" }, JSON.stringify(example, null, 2));
   const file = requestBody && !text && h("input", { type: "file", required: true });
   const outcome = h("div.stack");
@@ -42,7 +47,8 @@ export function tryCall({ method, route, parameters = [], requestBody }, example
     fill(outcome, notice(tone, status), body ? h("pre", { tabindex: 0 }, body) : null);
 
   async function send() {
-    const value = (one) => (isList(one) ? one.input.value.split(",").map((part) => part.trim()) : one.input.value);
+    const value = (one) =>
+      one.schema.type === "array" ? one.input.value.split(",").map((part) => part.trim()) : one.input.value;
     const filledRoute = route.replace(/{(\w+)}/g, (_, name) =>
       encodeURIComponent(inputs.find((one) => one.in === "path" && one.name === name).input.value),
     );

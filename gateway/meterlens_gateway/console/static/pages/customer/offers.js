@@ -10,7 +10,7 @@ import { badge, card, field, select } from "../../parts/widgets.js";
 
 const OUTCOMES = { accepted: "Accepted", declined: "Declined", shown: "Shown, with no answer" };
 const OFFERS_IN_PAGE = 5;
-const MAX_OFFERS = 100;
+const MAX_OFFERS = 10_000; // all that the API gives
 
 export function offersPart(account) {
   const refresh = () => Promise.all([suggested.reload(), answered.reload()]);

@@ -1,6 +1,6 @@
 // What is inferred about a home: its appliances, its equipment and its traits.
 
-import { everyItem, get } from "../../api.js";
+import { everyItem, get, session } from "../../api.js";
 import { bounds, dayText, lastDayBefore, periodText } from "../../clock.js";
 import { h } from "../../dom.js";
 import { EQUIPMENT, count, duration, kwh, meterMoment, number, percent, words } from "../../format.js";
@@ -8,6 +8,7 @@ import { shortList } from "../../parts/list.js";
 import { periodPicker } from "../../parts/period.js";
 import { plain } from "../../parts/plain.js";
 import { badge, bar, card, empty, fold, loaded, notice } from "../../parts/widgets.js";
+import { recordEquipmentButton } from "./equipment-form.js";
 
 const NAMES = {
   ...EQUIPMENT,
@@ -34,7 +35,7 @@ const limits = ({ stale, data_until: until, skipped_meters: skipped }, zone) => 
   skipped.map(({ meter_id: id, reason }) => h("small", `Meter ${id} is left out. ${plain(reason)}`)),
 ];
 
-export function appliancesPart(account) {
+export function appliancesPart(account, reload) {
   const picker = periodPicker("appliances", () => shares.reload());
   const shares = profiled(account, async () => {
     const period = bounds(picker.chosen(), account.zone);
@@ -46,7 +47,7 @@ export function appliancesPart(account) {
     "div.columns",
     card("Where the energy goes", shares, !account.customer.opted_out && picker),
     card(
-      "Equipment",
+      ["Equipment", session.may("records:write") && recordEquipmentButton(account, reload)],
       profiled(account, () => equipment(account)),
     ),
   );

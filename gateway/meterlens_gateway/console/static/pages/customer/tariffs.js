@@ -53,7 +53,7 @@ async function assignments({ subject, zone }, reload) {
     title: "Assign a tariff",
     text: "It prices their energy from that day until their next tariff.",
     fields: [
-      field("Tariff", select({ name: "tariff" }, names)),
+      field("Tariff", select({ name: "tariff", required: true }, { "": "Choose…", ...names })),
       field("From", dayInput("since", { required: true, value: dayIn(Date.now(), zone) })),
     ],
     confirm: "Assign it",

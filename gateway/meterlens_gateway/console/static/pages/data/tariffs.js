@@ -5,6 +5,7 @@ import { h } from "../../dom.js";
 import { count, entriesOf, number } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
 import { list } from "../../parts/list.js";
+import { dayInput } from "../../parts/period.js";
 import { badge, field, heading } from "../../parts/widgets.js";
 import { MONTHS, tariffForm, WEEKDAYS } from "./tariff-form.js";
 
@@ -70,7 +71,7 @@ function actionsOf(tariff, reload) {
     title: `Put customers on ${tariff.name}`,
     fields: [
       field("Customers' ids, one on a line", h("textarea", { name: "ids", required: true, rows: 5 })),
-      field("From", h("input", { name: "since", type: "date", required: true })),
+      field("From", dayInput("since", { required: true })),
     ],
     confirm: "Put them on it",
     act(data) {

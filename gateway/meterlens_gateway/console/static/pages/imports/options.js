@@ -45,8 +45,5 @@ export function optionField(name, choices, options, onChange, required) {
     return field(optionName(name), name === "timezone" ? timezoneInput(typed) : h("input", typed));
   }
   const labels = Object.fromEntries(choices.map((choice) => [choice, choiceName(choice)]));
-  const control = select(attributes, labels);
-  control.prepend(h("option", { value: "" }, required ? "Choose…" : "As usual"));
-  control.value = chosen[0] ?? "";
-  return field(optionName(name), control);
+  return field(optionName(name), select(attributes, { "": required ? "Choose…" : "As usual", ...labels }, chosen[0]));
 }

@@ -49,7 +49,7 @@ export function audienceCard({ route, traits, here, score, success, actions }) {
     ];
   }
   const members = list({
-    filters: { size: { label: "Customers to take (a fifth, if empty)", type: "number" } },
+    filters: { size: { label: "Customers to take (a fifth, if empty)", type: "number", keepsAll: true } },
     async load(asked) {
       const where = conditions();
       return { ...(await get(route, { ...asked, where: asQuery(where) })), where };

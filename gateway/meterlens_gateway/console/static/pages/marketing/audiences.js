@@ -5,7 +5,7 @@ import { h } from "../../dom.js";
 import { EQUIPMENT, count, number, percent, words } from "../../format.js";
 import { shortList } from "../../parts/list.js";
 import { tabs } from "../../parts/tabs.js";
-import { card, heading, link, loaded } from "../../parts/widgets.js";
+import { card, empty, heading, link, loaded } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
 import { audienceCard } from "./audience.js";
 import { traitNames } from "./conditions.js";
@@ -36,25 +36,31 @@ function subjects() {
 }
 
 function segments() {
-  const feature = ({ text, share, overall_share: overall }) =>
-    h("div", words(text), " ", h("span.muted", `${percent(share)}, against ${percent(overall)} of all`));
-  const favourite = ({ offer_id: id, name, score, overall_score: overall }) =>
-    h(
-      "div",
-      link(path`/offers/${id}`, name),
-      " ",
-      h("span.muted", `${number(score, 1)}, against ${number(overall, 1)}`),
+  const entry = (name, own, overall) => h("li", name, h("small", `${own}, against ${overall} for all`));
+  const feature = (one) => entry(words(one.text), percent(one.share), percent(one.overall_share));
+  const favourite = (one) =>
+    entry(link(path`/offers/${one.offer_id}`, one.name), number(one.score, 1), number(one.overall_score, 1));
+  const part = (title, entries) => h("div.stack", h("h3", title), h("ul.list", entries.slice(0, REASONS_SHOWN)));
+  const segmentCard = (segment) =>
+    card(
+      [
+        `Segment ${segment.id}`,
+        h("span.muted", `${count(segment.customers, "customer")}, ${percent(segment.share)} of all`),
+      ],
+      h(
+        "div.tiles",
+        part("What sets them apart", segment.features.map(feature)),
+        part("Offers that they rate highly", segment.favourites.map(favourite)),
+      ),
     );
-  const columns = {
-    Size: (segment) => [percent(segment.share), h("small", count(segment.customers, "customer"))],
-    "What sets them apart": (segment) => segment.features.slice(0, REASONS_SHOWN).map(feature),
-    "Offers that they rate highly": (segment) => segment.favourites.slice(0, REASONS_SHOWN).map(favourite),
-  };
-  return h(
-    "section.card",
-    h("p.muted", "Groups of like customers, as they were when the model for offers was trained."),
-    shortList("segments", () => everyItem("/v1/recommender/segments"), columns, "The live model has no segments."),
-  );
+  return loaded(async () => {
+    const found = await everyItem("/v1/recommender/segments");
+    if (!found.length) return empty("The live model has no segments.");
+    return [
+      h("p.muted", "Groups of like customers, as they were when the model for offers was trained."),
+      h("div.columns", found.map(segmentCard)),
+    ];
+  });
 }
 
 export const audiencesPage = () => [

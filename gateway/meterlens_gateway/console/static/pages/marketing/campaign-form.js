@@ -1,9 +1,11 @@
 // Starting a campaign: first its terms, then what it could show, and only then the draw.
 
 import { call, path } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
-import { count, dayBounds, entriesOf, number } from "../../format.js";
+import { count, entriesOf, number } from "../../format.js";
 import { ask } from "../../parts/dialogs.js";
+import { dayInput } from "../../parts/period.js";
 import { field } from "../../parts/widgets.js";
 import { go } from "../../visit.js";
 
@@ -50,12 +52,12 @@ export function newCampaign(offer, audience, offerField) {
         h("input", { name: "controls", type: "number", min: 0, max: 90, value: 20, required: true }),
         "Give 0 for customers who chose the offer themselves. That is weaker evidence.",
       ),
-      field("First day (today, if empty)", h("input", { name: "first", type: "date" })),
-      field("Last day (optional)", h("input", { name: "last", type: "date" })),
+      field("First day (today, if empty)", dayInput("first")),
+      field("Last day (optional)", dayInput("last")),
     ],
     confirm: "See what it could show",
     async act(data) {
-      const { from: start, to: end } = dayBounds(data.get("first"), data.get("last"));
+      const { from: start, to: end } = bounds(Object.fromEntries(data));
       const members = audience ? { audience } : { customer_ids: entriesOf(data.get("ids")) };
       const offerId = offer?.id ?? data.get("offer");
       const body = {

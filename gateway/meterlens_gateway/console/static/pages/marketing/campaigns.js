@@ -1,11 +1,14 @@
 // Campaigns, and what each one did.
 
 import { call, everyItem, get, jobResult, path, session } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
-import { dayBounds, moment, number } from "../../format.js";
+import { moment, number } from "../../format.js";
 import { asking, downloading } from "../../parts/dialogs.js";
 import { list } from "../../parts/list.js";
+import { dayInput } from "../../parts/period.js";
 import { plain } from "../../parts/plain.js";
+import { tabs } from "../../parts/tabs.js";
 import { badge, card, facts, field, heading, link, loaded, notice, select, table } from "../../parts/widgets.js";
 import { go, visit } from "../../visit.js";
 import { CAMPAIGNS, detectableText, newCampaign } from "./campaign-form.js";
@@ -26,6 +29,8 @@ const stateOf = (campaign) =>
       ? badge("planned")
       : badge("active", "Running");
 const nameOf = (campaign) => campaign.name ?? campaign.offer_id;
+const othersOf = ({ design }) => (design === "matched" ? "comparison" : "control");
+const membersLink = (id, group, size) => link(path`/campaigns/${id}?tab=members&group=${group}`, number(size));
 const ranged = (estimate, unit, digits = 0) =>
   estimate && [
     `${number(estimate.value, digits)}${unit}`,
@@ -39,7 +44,6 @@ export function campaignsPage() {
   return loaded(async () => {
     const offers = await everyItem("/v1/recommender/offers", { limit: 1000 });
     const names = Object.fromEntries(offers.map((offer) => [offer.id, offer.name]));
-    const members = (campaign, group, size) => link(path`/campaigns/${campaign.id}?group=${group}`, number(size));
     const campaigns = list({
       search: "Search by name",
       filters: { offer_id: { label: "Offer", options: { "": "All", ...names } } },
@@ -49,9 +53,8 @@ export function campaignsPage() {
         Campaign: (campaign) => link(path`/campaigns/${campaign.id}`, nameOf(campaign)),
         Offer: (campaign) => link(path`/offers/${campaign.offer_id}`, names[campaign.offer_id]),
         State: (campaign) => [stateOf(campaign), h("small", `From ${moment(campaign.start)}`)],
-        "Get the offer": (campaign) => members(campaign, "target", campaign.targets),
-        Others: (campaign) =>
-          members(campaign, campaign.design === "matched" ? "comparison" : "control", campaign.controls),
+        "Get the offer": (campaign) => membersLink(campaign.id, "target", campaign.targets),
+        Others: (campaign) => membersLink(campaign.id, othersOf(campaign), campaign.controls),
       },
       nothing: [
         "There are no campaigns yet. Start one from the audience of one of your ",
@@ -74,9 +77,8 @@ const resultsOf = (route) =>
     error.status === 413 ? jobResult(await call("POST", `${route}/results`)) : Promise.reject(error),
   );
 
-function resultsView(results) {
+function resultsView(id, results) {
   const { targets, controls, months, currency } = results;
-  const others = results.design === "matched" ? GROUPS.comparison : GROUPS.control;
   const savings = {
     "Energy saved": savingOf,
     "In all": (period) => ranged(period.saved_kwh, " kWh"),
@@ -88,7 +90,7 @@ function resultsView(results) {
   return [
     h("div", badge(...VERDICTS[results.verdict])),
     h("p", results.summary),
-    results.warnings.map((warning) => notice("warning", plain(warning))),
+    results.warnings.map((warning) => !results.summary.includes(warning) && notice("warning", plain(warning))),
     facts({
       ...Object.fromEntries(Object.entries(savings).map(([name, cell]) => [name, cell(results)])),
       "Rise in take-up": ranged(results.take_up_rise_pct, " points", 1),
@@ -96,12 +98,12 @@ function resultsView(results) {
     h("small", "The small figures are 90% intervals."),
     table(
       [
-        { ...targets, name: GROUPS.target },
-        { ...controls, name: others },
+        { ...targets, name: "target" },
+        { ...controls, name: othersOf(results) },
       ],
       {
-        Group: (group) => group.name,
-        Drawn: (group) => number(group.drawn),
+        Group: (group) => GROUPS[group.name],
+        Drawn: (group) => membersLink(id, group.name, group.drawn),
         "Took it up": (group) => ranged(group.take_up_pct, "%", 1),
         "Readings compared": (group) => number(group.compared),
         "Moved away": (group) => number(group.left),
@@ -124,11 +126,7 @@ function membersCard(route) {
     },
     nothing: "No member is left.",
   });
-  const query = { group: "target", format: "csv" };
-  return card(
-    ["Members", downloading("Download the mailing list", "mailing-list.csv", `${route}/members`, query)],
-    members,
-  );
+  return card("Members", members);
 }
 
 export function campaignPage(id) {
@@ -140,11 +138,11 @@ export function campaignPage(id) {
     const end = () => ({
       title: `End ${name}?`,
       text: "From then on, those who were held back may get the offer. An ended campaign cannot be reopened.",
-      fields: field("Last day (now, if empty)", h("input", { name: "last", type: "date" })),
+      fields: field("Last day (now, if empty)", dayInput("last")),
       confirm: "End the campaign",
       danger: true,
       async act(data) {
-        await call("PUT", route, { body: { end: dayBounds("", data.get("last")).to ?? new Date() } });
+        await call("PUT", route, { body: { end: bounds({ last: data.get("last") }).to ?? new Date() } });
         reload();
         return "The end was saved.";
       },
@@ -156,10 +154,19 @@ export function campaignPage(id) {
       danger: true,
       act: () => call("DELETE", route).then(() => (go("/campaigns"), `${name} was deleted.`)),
     });
-    const actions = session.may("offers:write") && [
-      !hasEnded(campaign) && asking("End", end),
-      asking("Delete", remove),
+    const actions = [
+      downloading("Download the mailing list", "mailing-list.csv", `${route}/members`, {
+        group: "target",
+        format: "csv",
+      }),
+      session.may("offers:write") && [!hasEnded(campaign) && asking("End", end), asking("Delete", remove)],
     ];
+    const resultsCard = () =>
+      card(
+        "Results",
+        loaded(async () => resultsView(id, await resultsOf(route))),
+        h("small", detectableText(campaign.detectable)),
+      );
     const period = `From ${moment(campaign.start)}${campaign.end ? ` to ${moment(campaign.end)}` : ""}. `;
     return [
       heading(
@@ -168,12 +175,10 @@ export function campaignPage(id) {
         actions,
         here,
       ),
-      card(
-        "Results",
-        loaded(async () => resultsView(await resultsOf(route))),
-        h("small", detectableText(campaign.detectable)),
-      ),
-      membersCard(route),
+      tabs({
+        results: { label: "Results", show: resultsCard },
+        members: { label: "Members", show: () => membersCard(route) },
+      }),
     ];
   });
 }

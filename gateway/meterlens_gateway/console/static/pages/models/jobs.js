@@ -6,6 +6,7 @@ import { SERVICES, moment, words } from "../../format.js";
 import { cancelButton, jobState, keepFresh, starterOf } from "../../parts/jobs.js";
 import { list } from "../../parts/list.js";
 import { link } from "../../parts/widgets.js";
+import { kindName } from "../imports/wording.js";
 
 const JOB_NAMES = {
   train: "Training",
@@ -17,8 +18,12 @@ const JOB_NAMES = {
 };
 const STATES = ["queued", "running", "succeeded", "failed", "cancelled"];
 
-function jobName({ id, kind, service, dry_run: isPreview }) {
-  if (kind === "import") return link(path`/imports/${id}`, isPreview ? "Preview of a file" : "Import");
+function jobName({ id, kind, service, dry_run: isPreview, result }) {
+  if (kind === "import")
+    return [
+      link(path`/imports/${id}`, isPreview ? "Preview of a file" : "Import"),
+      result && h("small", kindName(result.kind)),
+    ];
   const name = JOB_NAMES[kind] ?? words(kind).replaceAll("-", " ");
   return SERVICES[service] ? `${name}: ${SERVICES[service].toLowerCase()}` : name;
 }

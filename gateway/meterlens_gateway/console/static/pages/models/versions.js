@@ -10,6 +10,7 @@ import { badge, card, checkbox, field, loaded, notice, select } from "../../part
 import { scores, trainingOutcome } from "./scores.js";
 
 const REFRESH_MS = 4000;
+const TRAININGS = ["train", "train-equipment"];
 
 /** The methods that the API's own description offers for a service. */
 function methodsOf(description, service) {
@@ -46,10 +47,7 @@ function equipmentButton(reload) {
     title: "Fit the search for equipment to your records?",
     text: "It learns from the customers whose electric vehicles, panels, heating or air conditioning are on record.",
     confirm: "Start training",
-    act: () =>
-      call("POST", "/v1/nilm/equipment/train").then(
-        () => (reload(), "The training has started. Jobs has its outcome."),
-      ),
+    act: () => call("POST", "/v1/nilm/equipment/train").then(() => (reload(), "The training has started.")),
   }));
 }
 
@@ -112,8 +110,8 @@ function actionsOf(one, isNewest, reload) {
 
 function trainingState(job, reload) {
   const whose = `The latest training, started by ${starterOf(job)}`;
-  if (isUnfinished(job)) return h("div.row.apart", h("div", `${whose} `, jobState(job)), cancelButton(job, reload));
-  if (!job.result) return h("div", `${whose} `, jobState(job));
+  if (isUnfinished(job)) return h("div.row.apart", h("div", `${whose}: `, jobState(job)), cancelButton(job, reload));
+  if (!job.result) return h("div", `${whose}: `, jobState(job));
   return notice(job.result.promoted ? "good" : "warning", `${whose}: ${trainingOutcome(job.result)}`);
 }
 
@@ -158,6 +156,13 @@ function serviceCard(service, reload) {
   return Object.assign(card([SERVICES[service], mayChange && h("div.row", buttons)], trainingPlace, listed), { show });
 }
 
+async function latestTrainings() {
+  const pages = await Promise.all(TRAININGS.map((kind) => get("/v1/jobs", { kind, everyone: true, limit: 50 })));
+  return pages
+    .flatMap(({ items }) => items)
+    .sort((one, other) => Date.parse(other.created_at) - Date.parse(one.created_at));
+}
+
 /** Kept up to date, since a colleague, a schedule or a training begun on an earlier visit can change what is live. */
 export function versionCards() {
   const cards = new Map(Object.keys(SERVICES).map((service) => [service, serviceCard(service, refresh)]));
@@ -166,7 +171,7 @@ export function versionCards() {
   async function update() {
     const turn = ++latest;
     // The trainings first, so that one which has ended is never shown beside the versions from before it.
-    const trainings = (await get("/v1/jobs", { kind: "train", everyone: true, limit: 50 })).items;
+    const trainings = await latestTrainings();
     const versions = (await get("/v1/models")).items;
     const present = JSON.stringify([trainings, versions]);
     if (turn !== latest || present === shown) return;

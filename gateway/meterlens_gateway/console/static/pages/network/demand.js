@@ -4,30 +4,18 @@ import { call, get, path, session } from "../../api.js";
 import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
 import { count, kwh, meterMoment, number, percent, words } from "../../format.js";
-import { band, chart, clockTime, COLOURS, line } from "../../parts/charts.js";
+import { band, brokenLine, chart, clockTime, COLOURS, line } from "../../parts/charts.js";
 import { acting, ask, downloading } from "../../parts/dialogs.js";
 import { list, shortList } from "../../parts/list.js";
 import { periodPicker } from "../../parts/period.js";
 import { plain } from "../../parts/plain.js";
 import { tabs } from "../../parts/tabs.js";
-import {
-  card,
-  empty,
-  facts,
-  field,
-  heading,
-  link,
-  loaded,
-  notice,
-  select,
-  table,
-  toggle,
-} from "../../parts/widgets.js";
+import { card, empty, facts, field, heading, link, loaded, notice, select, table } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
 import { customerLink, meterLink } from "../records.js";
 
 const FORECAST = "/v1/load-forecast";
-const STEPS = { hour: "Hours", day: "Days", month: "Months" };
+const MIN_REPORTING_SHARE = 0.99;
 const WEATHER = { 0: "As expected", "-5": "5 °C colder", "-10": "10 °C colder", 5: "5 °C warmer" };
 
 const column = (rows, name) => rows.map((row) => row[name]);
@@ -36,7 +24,7 @@ const timesOf = (rows) => column(rows, "start").map(clockTime);
 function caveats({ stale, data_until: until, fallbacks, skipped_meters: skipped }) {
   const columns = { Meter: (one) => meterLink(one.meter_id), Why: (one) => plain(one.reason) };
   return [
-    stale && notice("warning", `The readings end on ${meterMoment(until)}, and the forecast starts there, not today.`),
+    stale && notice("warning", `This forecast rests on readings up to ${meterMoment(until)}, not up to today.`),
     h(
       "small",
       fallbacks.map((one) => `${plain(one.detail)} `),
@@ -49,9 +37,11 @@ function caveats({ stale, data_until: until, fallbacks, skipped_meters: skipped 
 const downloadButton = (name, route, query) =>
   h("div", downloading(`Download the ${name}`, `${name}.csv`, route, { ...query, format: "csv" }));
 
-function energyView(forecast) {
+function energyView(forecast, metersPage) {
   const { items, total, step, level } = forecast;
+  const read = (row) => (row.reporting_share >= MIN_REPORTING_SHARE ? row.actual_kwh : null);
   const traces = [
+    ...(items.some((row) => read(row) != null) ? [brokenLine("Read in full", items, read, COLOURS.past)] : []),
     ...band(`${level}% range`, timesOf(items), column(items, "lower_kwh"), column(items, "upper_kwh")),
     {
       ...line("Expected", timesOf(items), column(items, "expected_kwh")),
@@ -64,15 +54,14 @@ function energyView(forecast) {
       [`${level}% range`]: `${number(total.lower_kwh)} to ${number(total.upper_kwh)}`,
       From: meterMoment(total.start),
       Until: meterMoment(total.end),
-      Meters: number(forecast.meters),
+      Meters: link(metersPage, number(forecast.meters)),
     }),
     chart(`Expected net energy by ${step}, with its range`, traces, { y: `Net kWh per ${step}` }),
     caveats(forecast),
   ];
 }
 
-async function peaks(route, query) {
-  const reply = await get(`${route}/peaks`, query);
+function peaksView(reply) {
   const { items, limit_kw: limit, level } = reply;
   const traces = [
     ...band(`${level}% range`, timesOf(items), column(items, "lower_kw"), column(items, "upper_kw")),
@@ -96,8 +85,7 @@ async function peaks(route, query) {
   };
   return [
     chart("Each day's peak, with its range", traces.filter(Boolean), { y: "kW" }),
-    list({ name: "peaks", all: () => items, columns, rows: 7 }),
-    downloadButton("peaks", `${route}/peaks`, query),
+    list({ name: "peaks", all: () => items, columns, rows: 14 }),
   ];
 }
 
@@ -136,22 +124,31 @@ async function balance(route) {
   return found && card(`Balance over ${count(found.days, "day")}`, facts(shown));
 }
 
-function demand(route) {
+function demand(route, metersPage) {
   const here = visit;
   const weather = () => ({ temp_offset_c: here.get("offset") });
-  const step = () => (Object.hasOwn(STEPS, here.get("step")) ? here.get("step") : "day");
-  const picker = periodPicker("energy", () => energyPart.reload());
   let zone;
-  const energyPart = loaded(async () => {
+  async function periodOf(picker) {
     const period = picker.chosen();
     if (period.first || period.last) zone ??= (await get(route)).timezone;
-    const query = { step: step(), ...weather(), ...bounds(period, zone) };
+    return bounds(period, zone);
+  }
+  const energyDays = periodPicker("energy", () => energyPart.reload());
+  const energyPart = loaded(async () => {
+    const period = await periodOf(energyDays);
+    const query = { step: energyDays.step(), ...weather(), ...period, actuals: period.from && true };
     const forecast = await get(route, query);
     zone = forecast.timezone;
-    picker.showing(forecast.total.start, forecast.total.end, zone);
-    return [energyView(forecast), downloadButton("forecast", route, query)];
+    energyDays.showing(forecast.total.start, forecast.total.end, zone);
+    return [energyView(forecast, metersPage), downloadButton("forecast", route, query)];
   });
-  const peaksPart = loaded(() => peaks(route, { limit_kw: here.get("limit"), ...weather() }));
+  const peakDays = periodPicker("peaks", () => (here.set({ "peaks.after": "" }), peaksPart.reload()));
+  const peaksPart = loaded(async () => {
+    const query = { limit_kw: here.get("limit"), ...weather(), ...(await periodOf(peakDays)) };
+    const reply = await get(`${route}/peaks`, query);
+    peakDays.showing(reply.items[0].start, reply.items.at(-1).end, reply.timezone);
+    return [peaksView(reply), downloadButton("peaks", `${route}/peaks`, query)];
+  });
   const keep = (name, ...parts) => ({
     onchange({ target }) {
       here.set({ [name]: target.value });
@@ -165,11 +162,10 @@ function demand(route) {
       h("input", { type: "number", min: 0, step: "any", value: here.get("limit"), ...keep("limit", peaksPart) }),
     ),
   ];
-  const steps = toggle(STEPS, step(), (chosen) => (here.set({ step: chosen }), picker.reset(), energyPart.reload()));
   return [
     h("div.row.fields", controls),
-    card("Daily peaks", peaksPart),
-    card(["Energy", steps], energyPart, picker),
+    card("Daily peaks", peaksPart, peakDays),
+    card(["Energy", energyDays.steps], energyPart, energyDays),
     card(
       "How good the forecast has been",
       loaded(() => accuracy(route)),
@@ -207,8 +203,9 @@ export function groupPage(value) {
   const route = FORECAST + path`/groups/${attribute}/${value}`;
   const actions = attribute === "site_id" && session.may("forecasts:write") && closuresButton(value);
   const subtitle = [`${words(attribute)}. `, link(path`/network?by=${attribute}`, "All of them")];
+  const metersPage = path`/network/${value}?by=${attribute}&tab=meters`;
   const parts = tabs({
-    demand: { label: "Demand", show: () => [demand(route), loaded(() => balance(route))] },
+    demand: { label: "Demand", show: () => [demand(route, metersPage), loaded(() => balance(route))] },
     meters: { label: "Meters", show: () => meterList(route) },
   });
   return [heading(value, subtitle, actions), parts];
@@ -216,6 +213,6 @@ export function groupPage(value) {
 
 export const portfolioPage = () => [
   heading("Portfolio", "All the meters together."),
-  demand(`${FORECAST}/portfolio`),
+  demand(`${FORECAST}/portfolio`, "/meters"),
   card("How good customers' forecasts have been", loaded(issuedAccuracy)),
 ];

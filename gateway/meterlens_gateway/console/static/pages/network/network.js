@@ -56,11 +56,13 @@ function ranking(attribute, showGroups) {
         label: "Looking ahead",
         options: { 1: "A day", 3: "Three days", 7: "A week", 14: "Two weeks" },
         initial: "7",
+        keepsAll: true,
       },
       order: {
         label: "First",
         options: { probability: "Likeliest to overload", hours: "Most hours above rating" },
         initial: "probability",
+        keepsAll: true,
       },
     },
     load,

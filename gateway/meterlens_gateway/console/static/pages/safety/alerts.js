@@ -1,8 +1,9 @@
 // The live desk: a queue of alerts, and the one that is chosen.
 
 import { followStream, get } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { fill, h } from "../../dom.js";
-import { dayBounds, moment, number } from "../../format.js";
+import { moment, number } from "../../format.js";
 import { list } from "../../parts/list.js";
 import { badge, empty, heading, link, loaded, notice } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
@@ -94,7 +95,7 @@ export function alertsPage(id, signal) {
       to: { label: "To", type: "date" },
     },
     load: ({ view, from, to, ...query }) =>
-      get(ALERTS, { ...query, ...VIEWS[view]?.query, ...dayBounds(from, to), ...owner, evidence: false }),
+      get(ALERTS, { ...query, ...VIEWS[view]?.query, ...bounds({ first: from, last: to }), ...owner, evidence: false }),
     render,
     nothing: "Nothing to deal with. New alerts appear here as they happen.",
     rows: 50,

@@ -1,9 +1,10 @@
 // Marking a meter as an approved charging point, and ending that.
 
 import { call, path } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
-import { dayBounds } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
+import { dayInput } from "../../parts/period.js";
 import { field } from "../../parts/widgets.js";
 
 const routeOf = (meterId) => path`/v1/ebike-monitor/meters/${meterId}/exemption`;
@@ -18,14 +19,14 @@ export const exemptButton = (meterId, onChange, options) =>
       fields: [
         !meterId && field("Meter", h("input", { name: "meter", required: true })),
         field("Reason", h("input", { name: "reason", required: true, maxlength: 2000 })),
-        field("Last day (optional)", h("input", { name: "until", type: "date" })),
+        field("Last day (optional)", dayInput("until")),
       ],
       confirm: "Exempt it",
       danger: true,
       async act(data) {
         const id = meterId ?? data.get("meter").trim();
         await call("PUT", routeOf(id), {
-          body: { reason: data.get("reason"), until: dayBounds("", data.get("until")).to },
+          body: { reason: data.get("reason"), until: bounds({ last: data.get("until") }).to },
         });
         onChange();
         return `Meter ${id} is exempt.`;

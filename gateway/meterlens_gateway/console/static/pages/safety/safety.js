@@ -1,8 +1,9 @@
 // What a safety team looks after beside the queue: unwatched meters, exemptions, the report, and homes to visit.
 
 import { get, path, session } from "../../api.js";
+import { bounds } from "../../clock.js";
 import { h } from "../../dom.js";
-import { ago, dayBounds, duration, moment, number, percent } from "../../format.js";
+import { ago, duration, moment, number, percent } from "../../format.js";
 import { list, shortList } from "../../parts/list.js";
 import { periodPicker } from "../../parts/period.js";
 import { plain } from "../../parts/plain.js";
@@ -133,7 +134,7 @@ export function reportPage() {
   );
   const report = loaded(async () => {
     const { first, last } = picker.chosen();
-    const { buildings } = await get(`${MONITOR}/report`, dayBounds(first, last));
+    const { buildings } = await get(`${MONITOR}/report`, bounds({ first, last }));
     return reportTables(buildings, { from: first, to: last });
   });
   return [heading("Safety report", "Confirmed alerts, and how long they waited for someone."), picker, report];
@@ -141,10 +142,7 @@ export function reportPage() {
 
 export function shortlistPage() {
   const homes = list({
-    load: (query) =>
-      get("/v1/nilm/equipment/ebike/shortlist", query).catch((error) =>
-        error.code === "not_enough_data" ? { items: [] } : Promise.reject(error),
-      ),
+    route: "/v1/nilm/equipment/ebike/shortlist",
     filters: {
       min_probability: {
         label: "At least",
@@ -158,8 +156,7 @@ export function shortlistPage() {
       Charger: (home) => (home.size_kw == null ? "–" : `${number(1000 * home.size_kw)} W`),
       "Readings until": (home) => moment(home.data_until),
     },
-    nothing:
-      "No such home was found, or none has been screened. A data steward starts that with a fleet run of appliances.",
+    nothing: "No home is as likely as that.",
   });
   return [
     heading("Homes to visit", "Homes whose ordinary readings look like regular e-bike charging."),

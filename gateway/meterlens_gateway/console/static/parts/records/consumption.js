@@ -4,14 +4,12 @@ import { download, get, session } from "../../api.js";
 import { DAY_MS, addDays, bounds, dayText, lastDayBefore, periodText } from "../../clock.js";
 import { h } from "../../dom.js";
 import { count, kwh } from "../../format.js";
-import { visit } from "../../visit.js";
 import { COLOURS, bars, chart, clockTime } from "../charts.js";
 import { asking } from "../dialogs.js";
-import { dayFields, periodPicker } from "../period.js";
-import { card, empty, facts, field, link, loaded, notice, select, toggle } from "../widgets.js";
+import { STEPS, dayFields, periodPicker } from "../period.js";
+import { card, empty, facts, field, link, loaded, notice, select } from "../widgets.js";
 import { readingsOf } from "./readings.js";
 
-const STEPS = { hour: "Hours", day: "Days", month: "Months" };
 const DAYS_SHOWN = { hour: 7, day: 90, month: 731 };
 const MAX_STEP_DAYS = { hour: 1 / 24, day: 1.1, month: 32 };
 const MAX_DAYS_BY_HOUR = 93;
@@ -25,8 +23,6 @@ const LOOKS = {
 
 /** `subject` is `customers/ID` or `meters/ID`, already encoded, and `zone` is that of its meters. */
 export function consumptionCard(subject, zone) {
-  const here = visit;
-  const step = () => (Object.hasOwn(STEPS, here.get("use.step")) ? here.get("use.step") : "day");
   const picker = periodPicker("use", () => content.reload());
   let readings;
   const content = loaded(async () => {
@@ -34,7 +30,8 @@ export function consumptionCard(subject, zone) {
     if (!readings.until)
       return empty("No readings yet. ", session.may("records:write") && link("/import", "Import a meter file"));
     const lastRead = lastDayBefore(readings.until, zone);
-    const query = { step: step(), ...bounds(withDefaults(picker.chosen(), step(), lastRead), zone) };
+    const step = picker.step();
+    const query = { step, ...bounds(withDefaults(picker.chosen(), step, lastRead), zone) };
     if (query.step === "hour" && Date.parse(query.to) - Date.parse(query.from) > MAX_DAYS_BY_HOUR * DAY_MS)
       return empty("Hours are shown for up to three months. Choose a shorter period, or days.");
     const [periods, spread] = await Promise.all([readings.periods(query), isSpread(subject, query)]);
@@ -51,8 +48,7 @@ export function consumptionCard(subject, zone) {
         notice("warning", `Readings are longer than one ${query.step}, so the bars are even shares of them.`),
     ];
   });
-  const steps = toggle(STEPS, step(), (chosen) => (here.set({ "use.step": chosen }), picker.reset(), content.reload()));
-  return card(["Consumption", steps], content, h("div.row.fields.apart", picker, downloadButton(subject, zone)));
+  return card(["Consumption", picker.steps], content, h("div.row.fields.apart", picker, downloadButton(subject, zone)));
 }
 
 function withDefaults({ first, last }, step, lastRead) {

@@ -4,38 +4,29 @@ import { get } from "../../api.js";
 import { DAY_MS, bounds, dayIn, dayText, lastDayBefore } from "../../clock.js";
 import { h } from "../../dom.js";
 import { count, kwh } from "../../format.js";
-import { visit } from "../../visit.js";
 import { COLOURS, band, brokenLine, chart, clockTime, line } from "../charts.js";
 import { periodPicker } from "../period.js";
 import { plain } from "../plain.js";
-import { card, loaded, notice, toggle } from "../widgets.js";
+import { card, loaded, notice } from "../widgets.js";
 import { readingsOf } from "./readings.js";
 
-const STEPS = { hour: "Hours", day: "Days", month: "Months" };
 const PAST_DAYS = { hour: 3, day: 30, month: 365 };
 
 /** `subject` is `customers/ID` or `meters/ID`, already encoded. */
 export function forecastCard(subject) {
-  const here = visit;
   const route = `/v1/load-forecast/${subject}`;
-  const step = () => (Object.hasOwn(STEPS, here.get("forecast.step")) ? here.get("forecast.step") : "day");
   const picker = periodPicker("forecast", () => content.reload());
   let zone;
   const content = loaded(async () => {
     const { first, last } = picker.chosen();
     if (first || last) zone ??= (await get(route)).timezone;
-    const forecast = await get(route, { step: step(), ...bounds({ first, last }, zone) });
+    const forecast = await get(route, { step: picker.step(), ...bounds({ first, last }, zone) });
     zone = forecast.timezone;
     picker.showing(forecast.total.start, forecast.total.end, zone);
     const past = await pastOf(subject, forecast).catch(() => []);
     return [headline(forecast, Boolean(first)), forecastChart(forecast, past), basis(forecast)];
   });
-  const steps = toggle(
-    STEPS,
-    step(),
-    (chosen) => (here.set({ "forecast.step": chosen }), picker.reset(), content.reload()),
-  );
-  return card(["Forecast", steps], content, picker);
+  return card(["Forecast", picker.steps], content, picker);
 }
 
 /** The readings before a forecast, where they are of the same meters. */
