@@ -7,6 +7,8 @@ from sqlalchemy import select
 from meterlens_forecast.tasks.fleet import FLEET
 from meterlens_gateway.app import create_app as create_gateway
 from meterlens_shared.errors import NotEnoughData
+from meterlens_shared.series.arrays import DAY_S, HOUR_S
+from meterlens_shared.series.local_time import utc_offsets
 from meterlens_shared.store.records.customers import upsert_customers
 from meterlens_shared.store.tables.operations import fleet_results
 from tests.services.forecast.buildings import (
@@ -49,6 +51,12 @@ def test_training_on_too_few_meters_fails_with_the_cause(platform, client):
     assert (job.status, job.error.code) == ("failed", "not_enough_data")
 
 
+def assert_as_alone(client, customer_id, rows):
+    alone = ask(client, f"/customers/{customer_id}")
+    for name in ("expected_kwh", "lower_kwh", "kwh", "upper_kwh"):
+        assert [row[name] for row in rows] == pytest.approx(column(alone, name), rel=1e-5), (customer_id, name)
+
+
 def test_a_fleet_run_gives_each_customer_their_own_forecast_or_error(platform, client):
     offices = {"a": [Office()], "few": [Office("2024-06-01")], "two": [Office(seed=1), Office("2024-03-04", seed=2)]}
     offices["tokyo"] = [Office("2023-01-09", "2023-03-06", zone="Asia/Tokyo")]
@@ -60,21 +68,17 @@ def test_a_fleet_run_gives_each_customer_their_own_forecast_or_error(platform, c
     found = fleet_rows(FLEET, platform, [*offices, "nobody"])
     assert {name for name, rows in found.items() if isinstance(rows, NotEnoughData)} == {"few", "nobody"}
     for customer_id in ("a", "two", "tokyo"):
-        assert [row["kwh"] for row in found[customer_id]] == column(ask(client, f"/customers/{customer_id}")).tolist()
-
-
-def assert_as_alone(client, customer_id, rows):
-    alone = ask(client, f"/customers/{customer_id}")
-    for name in ("expected_kwh", "lower_kwh", "kwh", "upper_kwh"):
-        assert [row[name] for row in rows] == pytest.approx(column(alone, name), rel=1e-5), (customer_id, name)
+        assert_as_alone(client, customer_id, found[customer_id])
 
 
 @pytest.mark.parametrize("zone", [ZONE, "Asia/Shanghai"], ids=["year end", "long holidays"])
 def test_neighbours_that_are_forecast_together_get_what_each_would_alone(platform, client, zone):
     add_weather(platform, "2023-01-02", "2024-06-10")
     offices = [Office("2023-01-02", zone=zone, heating=seed / 4, seed=seed).readings() for seed in range(5)]
+    is_evening = (offices[0].start + utc_offsets(offices[0].start, zone)) % DAY_S >= 18 * HOUR_S
     neighbours = {
         "plain": offices[0],
+        "home": replace(offices[0], kwh=(1 + is_evening) * np.random.default_rng(0).random(len(is_evening))),
         "growing": replace(offices[1], kwh=offices[1].kwh * np.linspace(1, 2, len(offices[1]))),
         "days missing": without(offices[2], "2024-05-14", "2024-05-17"),
         "hours missing": without(offices[3], "2024-05-28T09:00", "2024-05-28T12:00"),

@@ -11,7 +11,10 @@ MAX_COHORT = 32  # the arrays of a larger one outgrow the processor's cache
 
 
 def by_cohort(
-    items: Sequence[Item], key: Callable[[Item], Hashable], compute: Callable[[list[Item]], Iterable[Result]]
+    items: Sequence[Item],
+    key: Callable[[Item], Hashable],
+    compute: Callable[[list[Item]], Iterable[Result]],
+    size: int = MAX_COHORT,
 ) -> list[Result]:
     """Compute the items that have the same key together, and return the results in the items' order."""
     alike = defaultdict(list)
@@ -19,7 +22,7 @@ def by_cohort(
         alike[key(item)].append(number)
     results: dict[int, Result] = {}
     for numbers in alike.values():
-        for first in range(0, len(numbers), MAX_COHORT):
-            cohort = numbers[first : first + MAX_COHORT]
+        for first in range(0, len(numbers), size):
+            cohort = numbers[first : first + size]
             results.update(zip(cohort, compute([items[number] for number in cohort]), strict=True))
     return [results[number] for number in range(len(items))]

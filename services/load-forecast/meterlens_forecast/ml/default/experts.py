@@ -1,6 +1,6 @@
 """What the daily and the hourly experts share, and the unit-free form in which a network takes them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,15 @@ class NetworkInputs:
     def __getitem__(self, rows: np.ndarray) -> "NetworkInputs":
         by_row = self.base_forecasts[rows], self.context[rows], self.centre_kw[rows], self.scale_kw[rows]
         return NetworkInputs(*by_row, self.usual_error_kw)
+
+    @classmethod
+    def joined(cls, parts: Sequence["NetworkInputs"]) -> "NetworkInputs":
+        """Put several meters' rows together, to predict them. The usual error is the first one's."""
+        if len(parts) == 1:
+            return parts[0]
+        by_row = zip(*((one.base_forecasts, one.context, one.centre_kw, one.scale_kw) for one in parts), strict=True)
+        base_forecasts, context, centre_kw, scale_kw = map(np.concatenate, by_row)
+        return cls(base_forecasts, context, centre_kw, scale_kw, parts[0].usual_error_kw)
 
 
 def network_inputs(

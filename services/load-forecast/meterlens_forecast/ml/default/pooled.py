@@ -26,6 +26,7 @@ from meterlens_forecast.ml.quantiles import MEDIAN, NO_HOURS, P10, P90, PowerQua
 HOUR_GUIDED_DAYS = 14
 SWANSON_TAIL_WEIGHT = 0.3  # Swanson's rule: a mean is about 0.3 × P10 + 0.4 × P50 + 0.3 × P90
 CORRELATED_WIDTH_RATIO = 0.7  # a day's interval is at least this share of its hours' where they err together
+ROWS_PER_PASS = 800  # through a network. The activations of more outgrow the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ class _Meter:
         history = self.yearly.remainder
         place = history.calendar, history.weather, history.uses_temperature
         period = history.load.known_days[-1], self.days.tobytes(), self.hour_days.tobytes()
-        return place, period, history.exports, self.has_panels, id(self.model.hourly)
+        return place, period, history.exports, self.has_panels
 
     def with_sun(self, power: PowerQuantiles) -> PowerQuantiles:
         if self.solar is None:
@@ -142,7 +143,7 @@ def forecast_together(model: PooledModel, requests: Sequence[PowerRequest]) -> l
 
 
 def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:
-    model = meters[0].model
+    models = [meter.model for meter in meters]
     days = meters[0].days
     hour_days = meters[0].hour_days
     histories = [meter.yearly.remainder for meter in meters]
@@ -152,19 +153,21 @@ def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:
     pull = _hour_pull(histories[0].load, days)
 
     inputs = experts.daily(days)
-    daily = np.array([predict_kw(model.daily, own) for own in inputs])
-    if model.near_daily and len(near := pull.nonzero()[0]):
-        near_kw = np.array([predict_kw(model.near_daily, own[near]) for own in inputs])
-        daily[:, near] += pull[near, None] * (near_kw - daily[:, near])
+    daily = _predict([model.daily for model in models], inputs)
+    near = pull.nonzero()[0]
+    homes = {number: model.near_daily for number, model in enumerate(models) if model.near_daily}
+    if homes and len(near):
+        cells = np.ix_(np.array(list(homes)), near)
+        near_kw = _predict(list(homes.values()), [inputs[number][near] for number in homes])
+        daily[cells] += pull[near, None] * (near_kw - daily[cells])
     daily += yearly_kw[..., None]
 
     hourly = np.empty((len(meters), *NO_HOURS.shape))
     if len(rows := hour_days - days[0]):
-        hourly = np.array(
-            [predict_kw(model.hourly, own).reshape(len(rows), 24, -1) for own in experts.hourly(hour_days)]
-        )
-        if model.day_ahead:
-            revise_first_hours(model.day_ahead, histories, hour_days, hourly)
+        hourly = _predict([model.hourly for model in models], experts.hourly(hour_days))
+        hourly = hourly.reshape(len(meters), len(rows), 24, -1)
+        if day_ahead := models[0].day_ahead:
+            revise_first_hours(day_ahead, histories, hour_days, hourly)
         hourly += np.array([meter.yearly.hourly_kw[hour_days, :, None] for meter in meters])
         if sd_kw[:, rows].any():
             hourly = add_normal_error(hourly, sd_kw[:, rows, None])
@@ -182,6 +185,18 @@ def _forecast_cohort(meters: Sequence[_Meter]) -> list[PowerQuantiles]:
         meter.with_sun(PowerQuantiles(days, hour_days, *own))
         for meter, *own in zip(meters, daily, hourly, mean_kw, calendar_kw, strict=True)
     ]
+
+
+def _predict(ensembles: Sequence[list[Layers]], inputs: Sequence[NetworkInputs]) -> np.ndarray:
+    """Predict meters × rows × quantiles in kW, each meter by its own ensemble."""
+    rows = len(inputs[0].centre_kw)
+
+    def of_some(meters: list[int]) -> np.ndarray:
+        joined = NetworkInputs.joined([inputs[meter] for meter in meters])
+        return predict_kw(ensembles[meters[0]], joined).reshape(len(meters), rows, -1)
+
+    size = max(ROWS_PER_PASS // rows, 1)
+    return np.array(by_cohort(range(len(inputs)), lambda meter: id(ensembles[meter]), of_some, size))
 
 
 def _hour_pull(load: Load, days: np.ndarray) -> np.ndarray:
