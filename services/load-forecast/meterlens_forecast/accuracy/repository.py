@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from meterlens_shared.clock import now
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.models import ModelVersion
 from meterlens_shared.store.database import conflict_insert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.forecast import issued_forecasts as issued
 from meterlens_shared.store.tables.records import customers
 
@@ -32,6 +33,10 @@ class Score(NamedTuple):
     days_inside: int = 0
     error_kwh: float = 0.0
     actual_kwh: float = 0.0
+
+
+_IS_OPEN = issued.c.customer_id.in_(bindparam("ids")) & issued.c.check_at.is_not(None)
+_OPEN = select(*issued.c[IssuedForecast._fields]).where(_IS_OPEN)
 
 
 def add_forecasts(platform: Platform, forecasts: Sequence[IssuedForecast], model: ModelVersion) -> None:
@@ -56,10 +61,9 @@ def read_due_customers(platform: Platform, limit: int) -> list[str]:
 
 def read_open_forecasts(platform: Platform, customer_ids: Sequence[str]) -> dict[str, list[IssuedForecast]]:
     """List, by customer, the forecasts that still wait for readings."""
-    query = select(*issued.c[IssuedForecast._fields]).where(_is_open(customer_ids))
     found = defaultdict(list)
     with platform.records.read() as connection:
-        for forecast in map(IssuedForecast._make, connection.execute(query).all()):
+        for forecast in map(IssuedForecast._make, fetch(connection, _OPEN, ids=customer_ids)):
             found[forecast.customer_id].append(forecast)
     return found
 
@@ -78,17 +82,13 @@ def save_scores(
     with platform.records.write() as connection:
         if rows:
             connection.execute(update(issued).where(is_row), rows)
-        connection.execute(update(issued).where(_is_open(customer_ids), is_finished).values(check_at=None))
+        connection.execute(update(issued).where(_IS_OPEN, is_finished).values(check_at=None), {"ids": customer_ids})
 
 
 def postpone_checks(platform: Platform, customer_ids: Sequence[str]) -> None:
     """Send these customers' open forecasts to the back of the queue."""
     with platform.records.write() as connection:
-        connection.execute(update(issued).where(_is_open(customer_ids)).values(check_at=now() + CHECK_EVERY))
-
-
-def _is_open(customer_ids: Sequence[str]) -> ColumnElement[bool]:
-    return issued.c.customer_id.in_(customer_ids) & issued.c.check_at.is_not(None)
+        connection.execute(update(issued).where(_IS_OPEN).values(check_at=now() + CHECK_EVERY), {"ids": customer_ids})
 
 
 def sum_scores(platform: Platform, since: datetime, until: datetime) -> tuple[int, Score]:

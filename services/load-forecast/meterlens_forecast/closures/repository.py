@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, delete, select
 
 from meterlens_shared.platform import Platform
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.forecast import closure_days
 
 _OF_SITES = select(closure_days).where(closure_days.c.site_id.in_(bindparam("ids"))).order_by(closure_days.c.day)
@@ -17,8 +18,8 @@ def read_closures(platform: Platform, site_ids: Sequence[str]) -> dict[str, list
     found: dict[str, list[date]] = {site_id: [] for site_id in site_ids}
     with platform.records.read() as connection:
         for ids in batches(site_ids):
-            for row in connection.execute(_OF_SITES, {"ids": ids}):
-                found[row.site_id].append(row.day)
+            for site_id, day in fetch(connection, _OF_SITES, ids=ids):
+                found[site_id].append(day)
     return found
 
 
