@@ -34,18 +34,17 @@ def fit_each_hour(
     # From here on: hours × half-lives × meters × days.
     y = np.where(is_read, kw - centre, 0).transpose(2, 0, 1)[:, None].copy()
     decay = decay_weights(np.arange(len(past))[::-1], np.array(half_lives)[:, None, None])
+    weight = (is_read.transpose(2, 0, 1)[:, None].copy() + 1e-6) * decay
 
     def of_alike(meters: list[int]) -> np.ndarray:
-        """Fit meters that have the same gaps, and so the same weights in the first round."""
-        own = y.take(meters, axis=2)
-        weight = (is_read[meters[0]].T[:, None, None] + 1e-6) * decay
-        residual = terms.solve(own, weight) @ terms.by_term[:, None, :, : len(past)]
-        residual -= own
-        fitted = terms.solve(own, huber_weights(residual, weight, weight)) @ terms.by_term[:, None]
-        return fitted.transpose(2, 1, 3, 0)
+        """Fit meters that have the same gaps, and so the same weights, with one factorisation."""
+        return terms.solve(y.take(meters, axis=2), weight.take(meters[:1], axis=2)).transpose(2, 0, 1, 3)
 
-    fits = np.stack(by_cohort(range(len(kw)), lambda meter: is_read[meter].tobytes(), of_alike), axis=1)
-    return np.add(centre, fits, order="C")
+    plain = np.stack(by_cohort(range(len(kw)), lambda meter: is_read[meter].tobytes(), of_alike), axis=2)
+    residual = terms.predict(plain, len(past))
+    residual -= y
+    fitted = terms.predict(terms.solve(y, huber_weights(residual, weight, weight)), len(past) + len(days))
+    return np.add(centre, fitted.transpose(1, 2, 3, 0), order="C")
 
 
 class _HourlyTerms:
@@ -62,12 +61,12 @@ class _HourlyTerms:
         all_day = np.column_stack([daily.values[rows, :CALENDAR_TERMS], day_degrees]).T
         own = degree_terms(temp_c.T)[..., HOUR_DEGREE_TERMS].swapaxes(1, 2)
         count = len(all_day) + len(HOUR_DEGREE_TERMS)
-        self.by_term = np.empty((24, count, len(rows)))
-        self.by_term[:, : len(all_day)] = all_day
-        self.by_term[:, len(all_day) :] = own
+        self._by_term = np.empty((24, count, len(rows)))
+        self._by_term[:, : len(all_day)] = all_day
+        self._by_term[:, len(all_day) :] = own
         self._ridge = np.diag([*daily.penalty[:CALENDAR_TERMS], *[TEMPERATURE_PENALTY] * (count - CALENDAR_TERMS)])
 
-        self._past = self.by_term[..., : len(past)]
+        self._past = self._by_term[..., : len(past)]
         later, earlier = np.tril_indices(count)
         is_own = later >= len(all_day)
         self._all_day_products = self._past[0, later[~is_own]] * self._past[0, earlier[~is_own]]
@@ -82,9 +81,15 @@ class _HourlyTerms:
         sums = np.concatenate([all_day, fits @ self._own_products.swapaxes(1, 2)], axis=2)
         gram = sums.take(self._product_of, axis=2)
         gram += self._ridge
-        moments = (weight * y) @ self._past.swapaxes(1, 2)[:, None]
+        weighted = weight * y
+        moments = weighted.reshape(24, -1, y.shape[-1]) @ self._past.swapaxes(1, 2)
         by_gram = moments.reshape(*gram.shape[:2], -1, gram.shape[2])
-        return np.linalg.solve(gram, by_gram.swapaxes(2, 3)).swapaxes(2, 3).reshape(moments.shape)
+        return np.linalg.solve(gram, by_gram.swapaxes(2, 3)).swapaxes(2, 3).reshape(*weighted.shape[:3], -1)
+
+    def predict(self, coefficients: np.ndarray, days: int) -> np.ndarray:
+        """Give hours × half-lives × meters × the first `days`, which start with the past ones."""
+        by_fit = coefficients.reshape(24, -1, coefficients.shape[-1]) @ self._by_term[..., :days]
+        return by_fit.reshape(*coefficients.shape[:3], days)
 
 
 _shared_terms = lru_cache(maxsize=8)(_HourlyTerms)  # each holds up to 2 MB
