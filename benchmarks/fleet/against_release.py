@@ -13,6 +13,7 @@ process, Redis and the idle worker included. Other customers have been viewed be
 import argparse
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -22,7 +23,7 @@ from meterlens_gateway.customer_view.service import SECTIONS
 from tests.support.product import Product
 
 RUNS = {"traits": "traits", "offers": "recommender"}
-RUN_NIGHTS = 4  # the first only loads the code
+RUN_NIGHTS = 6  # the first only loads the code, and the median of the rest counts
 WARM_UP_VIEWS = 10
 VIEWS = 100
 VIEWS_PER_TURN = 10
@@ -79,7 +80,8 @@ def main() -> None:
     london = London(arguments.data, arguments.homes)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.stores or Path(scratch)
-        with installation(folder / "old", london, "0.1") as old, installation(folder / "new", london) as new:
+        start = partial(installation, london=london, worker_processes=1)  # so that one night loads all the code
+        with start(folder / "old", release="0.1") as old, start(folder / "new") as new:
             compare_runs([old, new], london)
             compare_views([old, new], london)
 

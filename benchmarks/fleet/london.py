@@ -78,12 +78,12 @@ def fill(product: Product, london: London) -> None:
 
 
 @contextmanager
-def installation(folder: Path, london: London, release: str | None = None) -> Iterator[Product]:
+def installation(folder: Path, london: London, release: str | None = None, **settings: object) -> Iterator[Product]:
     """Run today's code, or an earlier release, on the store in `folder`. It is filled unless it is already there."""
     is_filled = (folder / "data").exists()
     folder.mkdir(parents=True, exist_ok=True)
     program = check_out(RELEASES[release], folder.resolve() / "code") if release else PROGRAM
-    with Product(folder, program=program) as product:
+    with Product(folder, program=program, **settings) as product:
         if not is_filled:
             fill(product, london)
         yield product
