@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from meterlens_shared.schemas.nilm.equipment import HOME_EQUIPMENT, EquipmentRecord, equipment_records
 from meterlens_shared.store.database import batches
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.records.traits import IS_PROFILED_HOUSEHOLD
 from meterlens_shared.store.tables.equipment import equipment_inferences
 from meterlens_shared.store.tables.records import customers
@@ -18,6 +19,7 @@ _INFERRED = (
     .where(IS_PROFILED_HOUSEHOLD, equipment_inferences.c.name.in_(HOME_EQUIPMENT))
 )
 _ATTRIBUTES = select(customers.c.id, customers.c.attributes).where(IS_PROFILED_HOUSEHOLD)
+_OF_CUSTOMERS = {query: query.where(customers.c.id.in_(bindparam("ids"))) for query in (_INFERRED, _ATTRIBUTES)}
 
 
 def known_equipment(connection: Connection, customer_ids: Sequence[str] | None = None) -> dict[str, dict[str, float]]:
@@ -46,4 +48,4 @@ def _rows(connection: Connection, query: Select[*tuple[Any, ...]], customer_ids:
     if customer_ids is None:
         yield from connection.execute(query)
     for ids in batches(customer_ids or []):
-        yield from connection.execute(query.where(customers.c.id.in_(ids)))
+        yield from fetch(connection, _OF_CUSTOMERS[query], ids=ids)
