@@ -16,6 +16,14 @@ HOMES = {
 }
 
 
+@pytest.fixture(scope="module")
+def summed_portfolio(demo):
+    """Its first forecast adds up every reading, which on a busy machine outlasts a browser test's patience."""
+    while (reply := demo.http.get("/v1/load-forecast/portfolio")).status_code == 409:
+        assert reply.json()["code"] == "still_summing"
+
+
+@pytest.mark.usefixtures("summed_portfolio")
 @pytest.mark.parametrize("role", HOMES)
 def test_a_role_lands_on_its_page_and_can_open_all_of_its_menu(signed_in, role):
     page = signed_in(role)

@@ -23,7 +23,10 @@ def test_a_feeder_is_rated_ranked_and_looked_into(signed_in, demo):
     expect(page.get_by_role("row", name=FEEDER)).to_contain_text("100%")
     assert_sound(page)
     page.route("**/backtest", lambda route: route.fulfill(status=503, json={"detail": "It is down."}), times=1)
+    summing = {"code": "still_summing", "meters_left": 1200}
+    page.route("**/peaks?*", lambda route: route.fulfill(status=409, json=summing), times=1)
     page.get_by_role("link", name=FEEDER).press("Enter")
+    expect(card(page, "Daily peaks")).to_contain_text("1,200 meters to go")
     expect(card(page, "Daily peaks")).to_contain_text("Chance of passing 2.0 kW")
     press(accuracy := card(page, "How good the forecast has been"), "Try again")
     expect(accuracy).to_contain_text("Daily error")

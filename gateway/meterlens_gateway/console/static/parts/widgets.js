@@ -1,13 +1,14 @@
 // The pieces that every page uses, with their loading, empty and error states.
 
 import { fill, h } from "../dom.js";
-import { words } from "../format.js";
+import { count, words } from "../format.js";
 import { mayOpen } from "../routes.js";
 import { visit } from "../visit.js";
 import { causeOf } from "./plain.js";
 
 // Having too little data is told as a fact, and not as a failure.
 const NO_FAILURES = ["not_enough_data", "no_model", "opted_out", "not_applicable"];
+const ASK_AGAIN_MS = 3000;
 const MAX_COLUMNS_ON_PHONE = 3;
 const TONES = {
   good: ["succeeded", "live", "declared", "delivered", "fresh", "active", "good"],
@@ -85,7 +86,16 @@ export function select(attributes, labels, chosen) {
   return h("select", attributes, options);
 }
 
+/** The first forecast of a large group has to wait for its sums, which can take minutes. */
+function summingNotice({ meters_left: left }, retry) {
+  const rest = left ? `, with ${count(left, "meter")} to go` : "";
+  const shown = notice("warning", `The readings are being added up${rest}. This appears by itself when that is done.`);
+  setTimeout(() => shown.isConnected && retry(), ASK_AGAIN_MS);
+  return shown;
+}
+
 function failure(error, retry) {
+  if (error.code === "still_summing") return summingNotice(error, retry);
   if (NO_FAILURES.includes(error.code)) return empty(causeOf(error));
   return [
     notice(error.status === 409 || error.status === 422 ? "warning" : "danger", causeOf(error)),

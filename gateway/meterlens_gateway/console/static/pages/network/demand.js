@@ -115,7 +115,9 @@ async function issuedAccuracy() {
 
 /** A group without a meter of its own has no balance, and no card for it. */
 async function balance(route) {
-  const found = await get(`${route}/balance`).catch((error) => (error.status < 500 ? null : Promise.reject(error)));
+  const found = await get(`${route}/balance`).catch((error) =>
+    error.status < 500 && error.code !== "still_summing" ? null : Promise.reject(error),
+  );
   const shown = found && {
     "Its own meter": kwh(found.own_meter_kwh),
     "Its customers": kwh(found.customers_kwh),
