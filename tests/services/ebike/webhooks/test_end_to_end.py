@@ -1,13 +1,15 @@
 """From a meter's windows to a receiver and a stream, through the gateway, and through a crash of everything."""
 
 import json
+import os
+import signal
 
 from standardwebhooks import Webhook
 
 from benchmarks.alerts.traffic import START_S, encoded, monitor, play
 from meterlens_ebike.ml.simulator.scenes import plug_in_scene
 from tests.services.ebike.alerts.desk import API
-from tests.services.ebike.alerts.receiver import LOOPBACK
+from tests.services.ebike.alerts.receiver import LOOPBACK, eventually
 
 
 def next_event(lines):
@@ -46,3 +48,21 @@ def test_an_alert_outlives_a_crash_in_the_middle_of_its_delivery(receiver):
     assert (ended["type"], ended["data"]["id"]) == ("alert.ended", confirmed["data"]["id"])
     assert (section["status"], section["data"]["alerts"]) == ("ok", [ended["data"]])
     assert all(Webhook(secret).verify(message.body, message.headers) for message in receiver.received)
+
+
+def test_an_escalation_outlives_a_killed_service_and_is_made_once(receiver):
+    def call(method, path, **request):
+        return product.call(method, f"{API}{path}", **request)
+
+    with monitor(["m1"], webhook_allowed_networks=json.dumps(LOOPBACK)) as product:
+        contacts = [call("POST", "/webhooks", json={"url": receiver.url, "escalate_after_s": s}) for s in (3, 4)]
+        play(product, [[encoded(window).by("m1") for window in plug_in_scene(START_S, duration_s=840)]])
+        os.kill(product.pid_of("ebike-monitor"), signal.SIGKILL)  # `meterlens serve` starts it again
+        (alert_id,) = {event["data"]["id"] for event in receiver.events(2)}
+        eventually(lambda: all(call("GET", f"/webhooks/{each['id']}")["pending"] == 0 for each in contacts))
+        logs = [call("GET", f"/webhooks/{each['id']}/deliveries")["items"] for each in contacts]
+        (alert,) = call("GET", "/alerts?in_queue=true")["items"]
+
+    assert (alert["id"], [len(log) for log in logs]) == (alert_id, [1, 1])
+    assert {message.event["type"] for message in receiver.received} == {"alert.escalated"}
+    assert len({message.headers["webhook-id"] for message in receiver.received}) == 2

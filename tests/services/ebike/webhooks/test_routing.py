@@ -1,14 +1,18 @@
+from contextlib import suppress
 from datetime import timedelta
+from itertools import count
 
 import pytest
 from prometheus_client import REGISTRY
 from sqlalchemy import select, update
 
 from meterlens_ebike.alerts.gauges import update_gauges
+from meterlens_ebike.alerts.service import escalation
 from meterlens_ebike.alerts.service.escalation import escalate_alerts
 from meterlens_shared.store.tables.alerts import alerts
-from tests.services.ebike.alerts.desk import ONSET, add_home, call, desk_client, listed, report, set_attributes
+from tests.services.ebike.alerts.desk import ONSET, ONSET_S, add_home, call, desk_client, listed, report, set_attributes
 from tests.services.ebike.alerts.receiver import LOOPBACK
+from tests.support.faults import Killed, killed_before_commit
 
 
 @pytest.fixture
@@ -22,13 +26,17 @@ def add_contact(client, receiver):
     return add
 
 
-def wait(platform, seconds):
+def let_pass(platform, seconds):
     with platform.records.write() as connection:
         for row in connection.execute(select(alerts).where(alerts.c.queued_at.is_not(None))).mappings().all():
             times = {
                 name: row[name] and row[name] - timedelta(seconds=seconds) for name in ("queued_at", "escalate_at")
             }
             connection.execute(update(alerts).filter_by(id=row["id"]), times)
+
+
+def wait(platform, seconds):
+    let_pass(platform, seconds)
     escalate_alerts(platform)
 
 
@@ -101,3 +109,25 @@ def test_a_handover_announces_the_next_customer_to_everyone_who_was_told(desk, a
     report(desk, "confirmed", 900)
     report(desk, "ended", 1000)
     assert (first(), second()) == (["confirmed", "confirmed", "ended"], ["escalated", "confirmed", "ended"])
+
+
+def test_escalations_that_are_killed_before_any_commit_tell_each_contact_once(desk, add_contact, monkeypatch):
+    monkeypatch.setattr(escalation, "ALERTS_PER_WRITE", 2)
+    meter_ids = ["m1", "m2", "m3"]
+    for meter_id in meter_ids[1:]:
+        add_home(desk, meter_id, f"customer of {meter_id}")
+    second, third = (add_contact(escalate_after_s=delay_s) for delay_s in (300, 600))
+    for commits in count():
+        for meter_id in meter_ids:
+            report(desk, "confirmed", meter_id=meter_id, onset_s=ONSET_S + 86_400 * commits)
+        finished = 0
+        for contact in (second, third):
+            let_pass(desk, 301)
+            with suppress(Killed), killed_before_commit(desk, commits):
+                escalate_alerts(desk)
+                finished += 1
+            escalate_alerts(desk)
+            assert contact() == ["escalated"] * len(meter_ids) * (commits + 1)
+        if finished == 2:
+            break
+    assert commits == 2
