@@ -37,6 +37,7 @@ AGAINST = (
     "fluctuation",
     "scatter",
     "jump_share",
+    "own_changes",
     "misfit",
     "low_power",
     "_watch",
@@ -54,11 +55,12 @@ FLOORS = {"was_brief": -1.5, "started_shape_misfit": -12}
 class Recorder:
     """Stands in for a `SecondStage`. It keeps the evidence of each review, and confirms nothing."""
 
+    shipped: SecondStage  # decides which running loads are followed, and which load a taper is credited to
     reviews: list[Evidence] = field(default_factory=list)
 
     def judge(self, seen: Evidence, precedents: Precedents) -> Judgement:
         self.reviews.append(seen)
-        return Judgement(0.0, is_suspected=False, is_confirmed=False)
+        return self.shipped.judge(seen, precedents)._replace(is_confirmed=False)
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,10 @@ class Reviews:
         self.evidence = Evidence(*map(np.array, columns), Steadiness(*map(np.array, zip(*steadiness, strict=True))))
         seen = self.evidence
         self.is_prompt = self.is_charger[self.load] & seen.plug_in_seen & (seen.reviewed_s - seen.onset_s <= PROMPT_S)
+        tapered_s = [set(home.past.uses["onset_s"][home.past.uses["has_tapered"]]) for home in homes]
+        self.will_taper = np.array(
+            [at_s in tapered_s[home] for home, at_s in zip(self.home, seen.onset_s, strict=True)]
+        )
 
     def precedents(self, own_log_odds: np.ndarray) -> Precedents:
         """Work out each review's precedents, had the earlier uses been given these log odds."""
@@ -105,15 +111,15 @@ class Reviews:
         return own, second_stage.log_odds(own, self.precedents(own), self.evidence.plug_in_seen)
 
     def outcome(self, log_odds: np.ndarray) -> tuple[float, float]:
-        """Compute the recall, and the false confirmations per 1,000 days."""
-        is_confirmed = np.bincount(self.load[log_odds > 0], minlength=len(self.is_charger)) > 0
+        """Compute the recall, and the false confirmations per 1,000 days. A taper confirms a load too."""
+        is_confirmed = np.bincount(self.load[(log_odds > 0) | self.will_taper], minlength=len(self.is_charger)) > 0
         return is_confirmed[self.is_charger].mean(), 1000 * is_confirmed[~self.is_charger].sum() / DAYS / len(
             self.homes
         )
 
 
 def record_home(town: Town, model: Model, seed: int) -> Recording:
-    recorder = Recorder()
+    recorder = Recorder(model.second_stage)
     days = list(town.home(seed, DAYS, charge_every=1))
     past = PastLoads.empty()
     for track in [track for raised in play_home(replace(model, second_stage=recorder), days) for track in raised]:
@@ -201,7 +207,7 @@ def report(reviews: Reviews, false_alert_cost: float) -> SecondStage:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--homes", type=int, default=96)
+    parser.add_argument("--homes", type=int, default=132)
     parser.add_argument("--false-alert-cost", type=float, default=2.5, help="against 1 for a missed charge")
     parser.add_argument("--write", action="store_true", help="save the result in the shipped model")
     options = parser.parse_args()

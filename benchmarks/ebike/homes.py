@@ -134,7 +134,7 @@ def _any_day(rng: Generator, appliance: Appliance) -> np.ndarray:
 def _voltage_exponent(shape: Shape) -> float:
     """Guess from its waveform how a load's power goes with the voltage: a heater's as its square, a motor's as it."""
     signature = shape.running.mean(axis=0)
-    if shape.pfc or is_distorted(signature):
+    if shape.pfc or shape.is_regulated or is_distorted(signature):
         return 0
     return 2 if project(signature, SINE)[1] < RESISTIVE_MISFIT else 1
 

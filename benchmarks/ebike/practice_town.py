@@ -7,6 +7,7 @@ appliances are the same ones on other days.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import filterfalse, islice
 from pathlib import Path
@@ -65,7 +66,7 @@ def practice_town(data: Path) -> Town:
         for kind in kinds:
             unscored = filterfalse(is_scored, _days(plugs.filter(pl.col("appliance") == kind), "trace"))
             devices += _as_devices(FRIDGE if kind == "fridge" else kind, list(islice(unscored, _DAYS_OF_A_KIND)), drawn)
-    electronics = shapes(appliances.electronics)
+    electronics = [replace(each, is_regulated=True) for each in shapes(appliances.electronics)]
     adapters = shapes(appliances.adapter)  # they start cold, as a charger does
     lamps = shapes(appliances.filament_lamp, 0.005)
     for name in WHOLE_HOMES:

@@ -22,6 +22,7 @@ class Shape:
     running: np.ndarray
     power_w: float
     pfc: bool
+    is_regulated: bool = False  # whether it is known to keep its power when the voltage moves
 
     def cycles(self, count: int, from_off: bool, offset: int = 0) -> np.ndarray:
         cycles = self.running[(np.arange(count) + offset) % LOOP]

@@ -56,6 +56,7 @@ class Settings(BaseSettings):
     webhook_allowed_networks: list[IPvAnyNetwork] = []
     ebike_shadow_mode: bool = False
     ebike_self_learning: bool = False
+    ebike_held_state_mib: int = Field(256, ge=0)
     mqtt_url: Secret[MqttUrl] | None = None
     mqtt_client_id: str = Field("meterlens", min_length=1)
     mqtt_topic_prefix: str = Field("meterlens", pattern=r"^[^+#$/]+(/[^+#/]+)*$")

@@ -8,6 +8,7 @@ from meterlens_ebike.alerts import routes as alert_routes
 from meterlens_ebike.alerts.service import escalation, handovers, silence, stream
 from meterlens_ebike.models import MODELS
 from meterlens_ebike.mqtt import consumer
+from meterlens_ebike.repository import held_states
 from meterlens_ebike.routes import training, windows
 from meterlens_ebike.webhooks import gauges as webhook_gauges
 from meterlens_ebike.webhooks import routes as webhook_routes
@@ -28,6 +29,7 @@ BACKGROUND: list[Background] = [
     every(10, silence.update_stale_alerts),
     every(15, alert_gauges.update_gauges),
     every(15, webhook_gauges.update_gauges),
+    every(60, held_states.drop_expired_states),
 ]
 
 

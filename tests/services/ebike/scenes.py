@@ -13,6 +13,7 @@ from meterlens_ebike.ml.detector.state import MeterState
 from meterlens_ebike.ml.features.windows import encode_pairs, summarize_window
 from meterlens_ebike.ml.model import load_shipped
 from meterlens_ebike.ml.simulator import loads
+from meterlens_ebike.ml.simulator.charges import STEP_S
 from meterlens_ebike.ml.simulator.circuits import Supply
 from meterlens_ebike.ml.simulator.loads import Load
 from meterlens_ebike.ml.simulator.scenes import Home, Use
@@ -45,6 +46,12 @@ def home(*uses, supply=SUPPLY, **meter):
     return Home(supply, [Use(motor(90, supply)), *uses], **{"epoch_s": EPOCH_S} | meter)
 
 
+def as_points(levels: np.ndarray) -> np.ndarray:
+    """Convert a value for each `STEP_S` to the (seconds, value) points of a scene, each held until the next."""
+    starts_s = np.arange(len(levels)) * float(STEP_S)
+    return np.column_stack((np.column_stack((starts_s, starts_s + STEP_S - 0.02)).ravel(), levels.repeat(2)))
+
+
 def play(windows, model=None, labels=()):
     """Each alert as it was last seen. The state goes through its stored form between windows."""
     model = model or shipped()
@@ -52,7 +59,7 @@ def play(windows, model=None, labels=()):
     stored = encode_state(MeterState())
     alerts = {}
     for window in windows:
-        state = decode_state(stored)
+        state = decode_state(*stored)
         for track in observe(state.phase(None), [summarize_window(window)], model, lambda: knowledge):
             alerts[track.key_s] = track
         stored = encode_state(state)

@@ -21,7 +21,7 @@ def test_a_scored_day_is_recognised_when_it_is_shifted_and_sampled_otherwise():
 
 
 def recording_of(use, is_charger):
-    recorder = Recorder()
+    recorder = Recorder(shipped().second_stage)
     (track,) = play(home(use).windows(1200, every_s=60), replace(shipped(), second_stage=recorder))
     session = Session(EPOCH_S + 2.3, EPOCH_S + 1200, 60, False, True, "bosch", track.template)
     return Recording([session] * is_charger, recorder.reviews, PastLoads.empty().with_track(track))

@@ -55,7 +55,7 @@ def alerts_of(calls):
     stored = encode_state(MeterState())
     alerts = {}
     for windows in calls:
-        state = decode_state(stored)
+        state = decode_state(*stored)
         alerts |= {track.key_s: track for track in observe(state.phase(None), windows, shipped())}
         stored = encode_state(state)
     standing = [
@@ -162,13 +162,30 @@ def test_a_stopped_clock_gives_no_heartbeat(monitor, monkeypatch):
     assert heard == [EPOCH_S + 1]
 
 
-@pytest.mark.parametrize(("first", "then"), [({}, {"phase": "L1"}), ({"phase": "L1"}, {})])
+@pytest.mark.parametrize(("first", "then"), [(None, "L1"), ("L1", None), (None, "L2"), ("L3", None)])
 def test_naming_the_phase_mid_charge_keeps_one_alert(monitor, first, then):
-    post_all(monitor, CHARGE[:12], **first)
-    post_all(monitor, CHARGE[12:], **then)
-    assert [(alert["state"], alert["duration_s"]) for alert in listed(monitor)] == [
-        ("ended", pytest.approx(1018, abs=1))
-    ]
+    post_all(monitor, CHARGE[:12], **{"phase": first} if first else {})
+    post_all(monitor, CHARGE[12:], **{"phase": then} if then else {})
+    (alert,) = listed(monitor)
+    assert (alert["state"], alert["duration_s"]) == ("ended", pytest.approx(1018, abs=1))
+    assert (alert["phase"] or "L1", bool(alert["confirmed_at"])) == (then or "L1", True)
+
+
+def test_a_name_that_was_tried_once_before_still_takes_the_alert_over(monitor):
+    for windows, name in ((CHARGE[:10], {}), (CHARGE[10:11], {"phase": "L2"}), (CHARGE[11:14], {})):
+        post_all(monitor, windows, **name)
+    post_all(monitor, CHARGE[14:], phase="L2")
+    assert [(alert["state"], alert["phase"]) for alert in listed(monitor)] == [("ended", "L2")]
+
+
+@pytest.mark.parametrize("own", [{}, {"phase": "L1"}], ids=["unnamed", "named"])
+def test_a_second_phase_that_begins_mid_charge_takes_no_alert_from_the_first(monitor, own):
+    post_all(monitor, CHARGE[:12])
+    for window in CHARGE[12:]:
+        post_all(monitor, [home().window(window.start_s - EPOCH_S, 0.2)], phase="L2")
+        post_all(monitor, [window], **own)
+    (alert,) = listed(monitor)
+    assert (alert["state"], alert["duration_s"]) == ("ended", pytest.approx(1018, abs=1))
 
 
 def test_a_withdrawn_exemption_lets_the_rest_of_the_charge_alert(monitor):

@@ -14,7 +14,7 @@ from meterlens_ebike.ml.features.messages import decode_message, encode_message,
 from meterlens_ebike.ml.features.windows import Window, summarize_cycles, summarize_window
 from meterlens_ebike.ml.simulator.scenes import charging
 from meterlens_ebike.routes.bodies import SIGNATURES, parse_message
-from meterlens_ebike.service.windows import InvalidWindow
+from meterlens_ebike.service.received import InvalidWindow
 from meterlens_shared.errors import InvalidInput, TooLarge
 from tests.services.ebike.scenes import EPOCH_S, PREFIX, add_meters, charger, home, listed, post_all
 from tests.support.in_process import assert_problem

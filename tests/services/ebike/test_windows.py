@@ -229,7 +229,8 @@ def test_a_false_verdict_counts_at_once_and_until_the_meter_changes_hands(monito
 
 def test_the_homes_past_loads_are_forgotten_after_a_change_of_customer(monitor, platform, monkeypatch):
     def remembered():
-        return len(decode_state(platform.redis.hget(meter_state_key("m"), "ebike")[8:]).phase(None).past.uses)
+        first, second = platform.redis.hmget(meter_state_key("m"), "ebike", "ebike-rows")
+        return len(decode_state(first[8:], second or b"").phase(None).past.uses)
 
     monkeypatch.setattr(service, "_CHECK_METER_EVERY_S", -1)
     with platform.records.write() as connection:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from meterlens_ebike.routes.bodies import parse_message
-from meterlens_ebike.service.windows import InvalidWindow, ReceivedWindow, take_batch
+from meterlens_ebike.service.received import InvalidWindow, ReceivedWindow
+from meterlens_ebike.service.windows import take_batch
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.failures import as_problem, status_of
 from meterlens_shared.platform import Platform

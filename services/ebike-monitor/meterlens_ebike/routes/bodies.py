@@ -16,7 +16,7 @@ from pydantic_core import from_json
 from meterlens_ebike.ml.comtrade_files import read_comtrade
 from meterlens_ebike.ml.features.messages import CONTENT_TYPE, decode_message, message_length
 from meterlens_ebike.ml.features.windows import Window, decode_pairs
-from meterlens_ebike.service.windows import InvalidWindow, ReceivedWindow
+from meterlens_ebike.service.received import InvalidWindow, ReceivedWindow
 from meterlens_shared.errors import InvalidInput, TooLarge
 from meterlens_shared.schemas.common import Id
 from meterlens_shared.schemas.ebike.windows import (
@@ -110,7 +110,7 @@ def parse_batch(body: Body) -> Iterator[ReceivedWindow | InvalidWindow]:
     """Check a batch as a whole, and then parse its items one by one, so that a bad one holds up no other."""
     if body.is_signatures:
         return map(_parse_signatures, _split_signatures(body.data))
-    if body.data.count(b",") > MAX_BATCH_VALUES:
+    if np.count_nonzero(np.frombuffer(body.data, np.uint8) == ord(",")) > MAX_BATCH_VALUES:
         raise TooLarge(f"The batch has over {MAX_BATCH_VALUES:,} values. Split it, or send the samples as `pairs`.")
     try:
         batch = from_json(body.data)

@@ -23,7 +23,7 @@ _RUNNING_CHARGER_FEATURES = ["power_w", "crest_pulse", "harmonic_5"]  # what `fi
 
 def name_track(meter_id: str, phase: str | None, track: Track) -> str:
     """Give a track its alert's id and return that. It is the same whether or not a meter calls its one phase L1."""
-    track.phase = phase or track.phase
+    track.phase = phase or ("L1" if track.phase == "L1" else None)
     track.alert_id = track.alert_id or make_alert_id(meter_id, None if phase == "L1" else phase, track.key_s)
     return track.alert_id
 

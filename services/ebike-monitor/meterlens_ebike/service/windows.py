@@ -14,21 +14,22 @@ from typing import TYPE_CHECKING
 from meterlens_ebike.alerts.repository.alerts import find_alert
 from meterlens_ebike.alerts.service.findings import record_findings
 from meterlens_ebike.alerts.service.silence import note_heartbeat
-from meterlens_ebike.ml.detector.clocks import MAX_AHEAD_S, place_windows
+from meterlens_ebike.ml.detector.clocks import place_windows
 from meterlens_ebike.ml.detector.history import LOOK_BACK_S
 from meterlens_ebike.ml.detector.stages import observe
 from meterlens_ebike.ml.detector.state import MeterState
 from meterlens_ebike.ml.detector.tracking import Track
-from meterlens_ebike.ml.features.windows import Window, WindowSummary, summarize_window
+from meterlens_ebike.ml.features.windows import WindowSummary
 from meterlens_ebike.ml.model import Model
 from meterlens_ebike.models import MODELS
 from meterlens_ebike.repository import meters as repository
-from meterlens_ebike.repository.state import update_states
+from meterlens_ebike.repository.state import tidy_states, update_states
 from meterlens_ebike.service.faults import clock_fault, record_faults, unusable_fault
 from meterlens_ebike.service.findings import as_finding, name_track, stored_track
 from meterlens_ebike.service.operator_labels import load_meter_knowledge
+from meterlens_ebike.service.received import InvalidWindow, ReceivedWindow, summarize_received
 from meterlens_shared.consumption.tenures import tenure_at, tenures_by_meter
-from meterlens_shared.errors import InvalidInput, NotFound, TooLarge
+from meterlens_shared.errors import NotFound
 from meterlens_shared.failures import as_problem
 from meterlens_shared.platform import Platform
 from meterlens_shared.registry.live import Live
@@ -40,19 +41,6 @@ if TYPE_CHECKING:
 
 _REPORT_EVERY_S = 55  # of the windows' time, while an alert's state stays the same
 _CHECK_METER_EVERY_S = 3600
-
-
-@dataclass(frozen=True, slots=True)
-class ReceivedWindow:
-    meter_id: str
-    phase: str | None
-    window: Window | WindowSummary  # samples, or the signatures that the meter made of them
-
-
-@dataclass(frozen=True, slots=True)
-class InvalidWindow:
-    meter_id: str | None
-    error: InvalidInput | TooLarge | NotFound
 
 
 @dataclass(slots=True)
@@ -101,16 +89,11 @@ def _take(
     now_s = time.time()
     by_meter: dict[str, dict[str | None, list[WindowSummary]]] = defaultdict(lambda: defaultdict(list))
     taken: list[str | InvalidWindow] = []
-    for item in items:
+    for item in summarize_received(items, now_s):
         if isinstance(item, InvalidWindow):
             taken.append(item)
-            continue
-        try:
-            summary = _summarize(item.window, now_s)
-        except (InvalidInput, TooLarge) as error:
-            taken.append(InvalidWindow(item.meter_id, error.with_traceback(None)))
         else:
-            by_meter[item.meter_id][item.phase].append(summary)
+            by_meter[item.meter_id][item.phase].append(item.summary)
             taken.append(item.meter_id)
 
     outcomes = _examine(platform, by_meter, live, now_s)
@@ -129,12 +112,6 @@ def _take(
     ]
 
 
-def _summarize(window: Window | WindowSummary, now_s: float) -> WindowSummary:
-    if window.start_s > now_s + MAX_AHEAD_S:
-        raise InvalidInput("`start` is more than an hour in the future. Check the meter's clock and its UTC offset.")
-    return summarize_window(window) if isinstance(window, Window) else window
-
-
 def _unknown(meter_id: str) -> InvalidWindow:
     return InvalidWindow(
         meter_id, NotFound(f"There is no meter {meter_id!r}. Create it with PUT /v1/meters/{{id}}, or import it.")
@@ -145,14 +122,17 @@ def _examine(
     platform: Platform, by_meter: Mapping[str, _ByPhase], live: Live[Model], now_s: float
 ) -> dict[str, _Outcome]:
     """Take each meter's windows through its state, and return the outcomes of the meters that exist."""
-    outcomes = {}
+    outcomes: dict[str, _Outcome] = {}
 
     def detect(states: dict[str, MeterState]) -> dict[str, MeterState]:
+        for meter_id in states:
+            outcomes.pop(meter_id, None)  # of a try on an outdated state, whose meter may have been erased since
         stored = _reconcile(platform, states, now_s)
         for meter_id, state in states.items():
-            outcome = outcomes[meter_id] = _Outcome(outbox=state.outbox)
-            for phase, windows in by_meter[meter_id].items():
+            outcome = outcomes[meter_id] = _Outcome()
+            for phase, windows in sorted(by_meter[meter_id].items(), key=lambda item: item[1][0].start_s):
                 _examine_phase(platform, meter_id, state, phase, windows, live, now_s, outcome)
+            outcome.outbox = dict(state.outbox)
             for track in state.open_tracks():
                 if track.alert_id and track.alert_id in stored.get(meter_id, ()):
                     outcome.alerts[track.alert_id] = AlertStatus(
@@ -216,7 +196,9 @@ def _reconcile(platform: Platform, states: dict[str, MeterState], now_s: float) 
             state = states[meter_id]
             for alert_id in alerts.keys() - state.outbox.keys() - {track.alert_id for track in state.open_tracks()}:
                 if alert := find_alert(connection, alert_id):
-                    state.phase(alert["phase"]).add_track(stored_track(alert))
+                    phase = state.phase(alert["phase"])
+                    phase.is_named |= alert["phase"] is not None
+                    phase.add_track(stored_track(alert))
     return stored
 
 
@@ -251,17 +233,13 @@ def _flush_outboxes(platform: Platform, outcomes: Mapping[str, _Outcome], live: 
             if state in OPEN_STATES or not track.is_open:  # otherwise the desk has silenced it
                 outcome.alerts[alert_id] = AlertStatus(id=alert_id, state=state, phase=track.phase)
 
-    def remove_stored(states: dict[str, MeterState]) -> dict[str, MeterState]:
-        changed = {}
-        for meter_id, state in states.items():
-            for alert_id, sent in outcomes[meter_id].outbox.items():
-                waiting = state.outbox.get(alert_id)
-                if waiting and _version(waiting) == _version(sent):
-                    del state.outbox[alert_id]
-                    changed[meter_id] = state
-        return changed
+    def remove_stored(meter_id: str, state: MeterState) -> bool:
+        sent = {(alert_id, _version(track)) for alert_id, track in outcomes[meter_id].outbox.items()}
+        waiting = state.outbox
+        state.outbox = {id_: track for id_, track in waiting.items() if (id_, _version(track)) not in sent}
+        return len(state.outbox) < len(waiting)
 
-    update_states(platform, outcomes, remove_stored)
+    tidy_states(platform, outcomes, remove_stored)
 
 
 def _version(track: Track) -> tuple[object, ...]:

@@ -6,7 +6,8 @@ import struct
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Base64Bytes, Field, StrictFloat, StringConstraints
+import pybase64
+from pydantic import Base64Encoder, EncodedBytes, Field, StrictFloat, StringConstraints
 
 from meterlens_shared.schemas.admin.models import TrainRequest
 from meterlens_shared.schemas.common import AnyTime, Id, ModelRef, Problem, Schema, example
@@ -20,6 +21,17 @@ MainsHz = Annotated[float, Field(ge=50, le=60, multiple_of=10, description="Nomi
 Scale = Annotated[float, Field(gt=0, le=1000)]
 Samples = Annotated[list[StrictFloat], Field(fail_fast=True)]
 Label = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", min_length=1, max_length=200)]
+
+
+class _FastBase64(Base64Encoder):
+    """Decoding with the standard library would take a fifth of all that a window costs."""
+
+    @classmethod
+    def decode(cls, data: bytes) -> bytes:
+        try:
+            return pybase64.b64decode(data, validate=True)
+        except ValueError:
+            return super().decode(data)  # which skips line breaks, or says what is wrong
 
 
 def _example_waveform(*stretches: tuple[int, float]) -> dict[str, Any]:
@@ -53,7 +65,7 @@ class Waveform(Schema):
     mains_hz: MainsHz
     voltage_v: Samples | None = None
     current_a: Samples | None = None
-    pairs: Base64Bytes | None = None
+    pairs: Annotated[bytes, EncodedBytes(_FastBase64)] | None = None
     """Little-endian int16 pairs of voltage and current, in base64."""
     volts_per_count: Scale | None = None
     amps_per_count: Scale | None = None

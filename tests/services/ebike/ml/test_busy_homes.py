@@ -66,3 +66,9 @@ def test_a_rectifier_is_recognised_whatever_its_bulk_capacitor(microfarads):
     load = Load(Rectifier(2, 300e-6, microfarads * 1e-6).running(SUPPLY, 180)[None], 1)
     found = rectifier_part(summarize_window(home(Use(load), Use(heater(1000))).window(0, 1)).signature)
     assert watts(found) == pytest.approx(180, rel=0.2)
+
+
+def test_a_corrected_charger_with_a_lost_plug_in_is_found_though_a_larger_heater_goes_off():
+    scene = home(Use(heater(2000), off_s=900), charging(charger(pfc=True), 602.3))
+    (alert,) = play(scene.window(at_s, 0.2) for at_s in range(0, 3600, 60))
+    assert (alert.stage, alert.plug_in_seen) == ("confirmed", False)

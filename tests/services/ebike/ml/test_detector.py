@@ -12,11 +12,11 @@ from meterlens_ebike.ml.detector.serialization import decode_state, encode_state
 from meterlens_ebike.ml.detector.stages import observe
 from meterlens_ebike.ml.detector.state import MeterState
 from meterlens_ebike.ml.features.windows import Window, summarize_window
-from meterlens_ebike.ml.simulator.charges import CHARGES, as_points, moving_voltage
+from meterlens_ebike.ml.simulator.charges import CHARGES, moving_voltage
 from meterlens_ebike.ml.simulator.circuits import Supply
 from meterlens_ebike.ml.simulator.loads import Load
 from meterlens_ebike.ml.simulator.scenes import Use, charging
-from tests.services.ebike.scenes import EPOCH_S, SUPPLY, charger, heater, home, motor, play, shipped, stages
+from tests.services.ebike.scenes import EPOCH_S, SUPPLY, as_points, charger, heater, home, motor, play, shipped, stages
 
 JUMPING = list(map(summarize_window, home(charging(charger(), 2.3, 900), Use(charger(), 1202.3)).windows(1800, 60)))
 
@@ -166,7 +166,8 @@ def test_a_charger_that_rests_keeps_one_alert_through_the_burst_of_each_return(r
 def test_a_return_from_a_rest_is_seen_while_another_load_switches(other_w, times_s):
     levels = [(0, 1), (280, 1), (281, 0.05), (310, 0.05), (311, 1)]
     windows = home(Use(charger(), 2.3, levels=levels), Use(motor(other_w), *times_s)).windows(600)
-    assert stages(window for window in windows if not 311 < since(window.start_s) < 329) == ["suspected"]
+    (alert,) = play(window for window in windows if not 311 < since(window.start_s) < 329)
+    assert (alert.is_open, alert.off_since_s) == (True, None)
 
 
 def test_a_load_that_wandered_on_earlier_days_is_not_confirmed_in_a_steady_hour():
@@ -237,7 +238,7 @@ def test_no_run_of_clock_jumps_breaks_the_detector(seed):
     for window in JUMPING:
         if rng.random() < 0.15:
             error_s = rng.choice([0, 0, 900, -200, -4000, -86_400, -1e7, -EPOCH_S])
-        state = decode_state(stored)
+        state = decode_state(*stored)
         sent = window._replace(start_s=window.start_s + error_s)
         for phase, windows in place_windows(state, None, [sent], now_s=window.end_s):
             tracks = observe(phase, windows, shipped())
@@ -266,3 +267,20 @@ def test_a_charger_is_seen_beside_a_silenced_appliance():
 def test_the_latest_verdict_on_an_appliance_counts():
     labels = [label_of(charger(), True), label_of(charger(), False)]
     assert stages(home(Use(charger(), 2.3)).burst(0, 8), labels=labels) == ["suspected"]
+
+
+def test_a_whole_burst_is_forgotten_whole():
+    scene = home(Use(heater(500), 2.3))
+    state = MeterState().phase(None)
+    for window in (*scene.burst(0, 8), scene.window(16, 0.2), scene.window(46, 0.2)):
+        observe(state, [summarize_window(window)], shipped())
+    assert len(state.recent) == 1
+
+
+@pytest.mark.parametrize("pfc", [False, True], ids=["plain", "pfc"])
+@pytest.mark.parametrize("tapers", [False, True], ids=["cut off", "tapers"])
+def test_a_small_flat_load_whose_plug_in_was_lost_is_confirmed_only_by_its_taper(pfc, tapers):
+    taper = [(4500 + 60 * minute, 0.5 ** (minute / 20)) for minute in range(40)]
+    scene = home(Use(charger(115, pfc=pfc).running(), 602.3, levels=[(0, 1), *taper * tapers]))
+    (alert,) = play(scene.window(at_s, 0.2) for at_s in range(0, 6900, 60))
+    assert (alert.has_tapered, since(alert.confirmed_s or 0) > 5100) == (tapers, tapers)

@@ -10,13 +10,14 @@ from meterlens_ebike.ml.features.cusum import find_changes
 from meterlens_ebike.ml.features.events import join_windows
 from meterlens_ebike.ml.features.rise_features import describe_event, steady_features
 from meterlens_ebike.ml.features.signatures import watts
-from meterlens_ebike.ml.features.windows import Window, summarize_window
+from meterlens_ebike.ml.features.windows import Window, summarize_window, summarize_windows
 from meterlens_ebike.ml.paper import events as paper
 from meterlens_ebike.ml.send_rule import select_windows
 from meterlens_ebike.ml.simulator import appliances
 from meterlens_ebike.ml.simulator.circuits import Rectifier, Supply
 from meterlens_ebike.ml.simulator.loads import Load
 from meterlens_ebike.ml.simulator.scenes import Use
+from meterlens_shared.errors import InvalidInput
 from tests.services.ebike.scenes import EPOCH_S, SUPPLY, charger, heater, home, stages
 
 
@@ -139,3 +140,19 @@ def test_a_background_that_alternates_by_half_cycles_fakes_no_inrush():
     first_half = np.arange(128) < 64
     alternating = Load(np.array([cycle * first_half, cycle * ~first_half * 1.1]), 2)
     assert stages(home(Use(alternating), Use(heater(130), 2.3), frequency_error=0.002).burst(0, 8)) == []
+
+
+def test_windows_give_the_same_together_as_alone_and_a_bad_one_spoils_no_other():
+    scene = home(Use(charger(), 2.3), Use(heater(900), 0.5))
+    windows = [scene.window(at_s + 0.0137 * at_s, seconds) for at_s in range(6) for seconds in (0.2, 1)]
+    windows[3] = replace(windows[3], volts=windows[3].volts * 0)
+    windows[4] = replace(windows[4], amps=windows[4].amps * np.nan)
+    windows[7] = replace(windows[7], volts=np.abs(windows[7].volts))
+    together = summarize_windows(windows)
+    assert [place for place, each in enumerate(together) if isinstance(each, InvalidInput)] == [3, 4, 7]
+    for window, found in zip(windows, together, strict=True):
+        if not isinstance(found, InvalidInput):
+            alone = summarize_window(window)
+            assert (*found[:6], *found.edges[:2]) == pytest.approx((*alone[:6], *alone.edges[:2]))
+            assert found.cycles == pytest.approx(alone.cycles, abs=0.01)
+            assert found.edges.cycles == pytest.approx(alone.edges.cycles, abs=0.01)

@@ -16,7 +16,7 @@ def is_confirmed(template, start_probability=np.nan, steadiness=RISING):
     has_plug_in = not np.isnan(start_probability)
     watched_s = 660 if has_plug_in else 1800
     seen = Evidence(
-        0, template, 1, watched_s, watched_s, has_plug_in, False, start_probability, True, 250, 0.03, steadiness
+        0, template, 1, watched_s, watched_s, has_plug_in, False, start_probability, True, 250, 0.03, 1, 0, steadiness
     )
     return shipped().second_stage.own_log_odds(seen) > 0
 
@@ -24,7 +24,7 @@ def is_confirmed(template, start_probability=np.nan, steadiness=RISING):
 @pytest.mark.parametrize(("lead_rad", "expected"), [(0.06, True), (0, False), (-0.06, False)])
 def test_a_sine_with_no_plug_in_is_confirmed_only_if_it_leads_the_voltage(lead_rad, expected):
     shifted = 250 * np.sqrt(2) * np.sin(ANGLES + lead_rad)
-    assert is_confirmed(shifted) == expected
+    assert is_confirmed(shifted, steadiness=RISING._replace(creep_error=0.0001)) == expected
 
 
 @pytest.mark.parametrize(("start_probability", "expected"), [(0.98, True), (0.7, False)])

@@ -60,7 +60,7 @@ def test_a_track_of_release_0_1_is_read_and_keeps_its_names():
 
 
 def test_a_state_of_release_0_1_is_read_and_written_back():
-    state = decode_state(encode_state(decode_state(REDIS_STATE)))
+    state = decode_state(*encode_state(decode_state(REDIS_STATE)))
     assert (state.reconciled_s, state.has_alerted) == (0, True)  # so that its open tracks are read from their alerts
     assert_is_the_stored_track(state.outbox["alert_1"])
 

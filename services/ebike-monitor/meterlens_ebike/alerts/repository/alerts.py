@@ -55,10 +55,6 @@ def update_alert(connection: Connection, alert_id: str, fields: dict[str, Any]) 
     connection.execute(update(alerts).filter_by(id=alert_id), fields)
 
 
-def has_alerts(connection: Connection, meter_id: str) -> bool:
-    return connection.scalar(select(alerts.c.id).filter_by(meter_id=meter_id).limit(1)) is not None
-
-
 def open_alerts(connection: Connection, meter_id: str, lock: bool = False) -> Sequence[AlertRow]:
     """List a meter's open alerts by onset, or lock them in order of id, as every writer does."""
     query = select(alerts).where(alerts.c.meter_id == meter_id, _IS_OPEN)

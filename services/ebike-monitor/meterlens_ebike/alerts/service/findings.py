@@ -124,7 +124,6 @@ def _create(transaction: AlertTransaction, meter_id: str, finding: Finding) -> A
     created = transaction.create(
         id=finding.id,
         meter_id=meter_id,
-        phase=finding.phase,
         model=finding.model.model_dump(),
         reason=finding.reason if finding.state == "suspected" else None,
         **{"detector": {}} | _measurements(finding, []),
@@ -159,6 +158,7 @@ def _measurements(finding: Finding, stored_curve: list[list[float]]) -> dict[str
     fields: dict[str, Any] = {
         "onset": to_time(finding.onset_s),
         "data_until": to_time(finding.data_until_s),
+        "phase": finding.phase,
         "power_step_w": float(finding.power_step_w),
         "energy_kwh": float(finding.energy_kwh),
         "power": _merge_curves(stored_curve, finding.power),

@@ -8,6 +8,8 @@ it is the clock: from then on they are dated by the server's, and the open track
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+import numpy as np
+
 from meterlens_ebike.ml.detector.history import SignatureHistory
 from meterlens_ebike.ml.detector.state import MeterState, PhaseState, phase_key
 from meterlens_ebike.ml.features.windows import WindowSummary
@@ -20,6 +22,8 @@ _MIN_LAGGING_S = 115.0  # on the server's clock
 _LAG_TOLERANCE_S = 45.0
 _MIN_OFFSET_S = 60.0  # less is the link's delay
 _OLD_PHASE_IDLE_S = 30 * 60.0
+_RENAMED_AFTER_S = 115.0  # of windows under a new name, and none under the old
+_MAX_STRAY_ROWS = 2  # under the new name, from before the old one stopped
 
 Placed = list[tuple[PhaseState, list[WindowSummary]]]
 
@@ -28,7 +32,9 @@ def place_windows(meter: MeterState, phase: str | None, windows: Sequence[Window
     """Sort one phase's windows by the state that is to observe them, and date them on that state's clock."""
     key = phase_key(phase)
     latest_s = max(window.end_s for window in windows)
-    live = meter.phase(key)
+    meter.phase(key).is_named = phase is not None
+    _follow_renaming(meter, key, windows)
+    live = meter.phases[key]
     if live.offset_s and (latest_s > live.newest_s or latest_s + live.offset_s > now_s + MAX_AHEAD_S):
         live.offset_s = 0.0  # the clock has been put right
     if _has_gone_back(live, latest_s + live.offset_s, now_s):
@@ -46,6 +52,31 @@ def place_windows(meter: MeterState, phase: str | None, windows: Sequence[Window
         if state is not live or max(window.end_s for window in own) > state.newest_s:
             state.heard_s = now_s
     return placed
+
+
+def _follow_renaming(meter: MeterState, key: str, windows: Sequence[WindowSummary]) -> None:
+    """Carry a phase's state on under a new name, if its meter has begun to name it or has ceased to.
+
+    That is so when one phase's windows stop as another's begin. A meter with several phases sends them side by side.
+    """
+    new = meter.phases[key]
+    for old_key, old in meter.phases.items():
+        if old.is_named != new.is_named and _has_taken_over(new, windows, old.newest_s - old.offset_s + new.offset_s):
+            later = new.history.shifted(old.offset_s - new.offset_s).between(old.newest_s + 1, float("inf"))
+            old.history = SignatureHistory.concatenate(old.history, later)
+            old.newest_s = max([old.newest_s, *later.times_s.tolist()])
+            old.recent = new.recent
+            old.is_named = new.is_named
+            _absorb(old, new, old.offset_s - new.offset_s)
+            meter.phases[key] = meter.phases.pop(old_key)
+            return
+
+
+def _has_taken_over(new: PhaseState, windows: Sequence[WindowSummary], since_s: float) -> bool:
+    """Tell whether a phase has been sent for a while since this time, and at most for a moment before."""
+    times_s = np.append(new.history.times_s, [window.end_s + new.offset_s for window in windows])
+    before, after = times_s[times_s <= since_s], times_s[times_s > since_s]
+    return len(before) <= _MAX_STRAY_ROWS and len(after) > 0 and bool(np.ptp(after) >= _RENAMED_AFTER_S)
 
 
 def _dated(windows: list[WindowSummary], offset_s: float) -> list[WindowSummary]:

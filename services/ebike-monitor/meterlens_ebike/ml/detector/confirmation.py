@@ -3,6 +3,7 @@
 import numpy as np
 
 from meterlens_ebike.ml.detector.history import LOOK_BACK_S, MAX_GAP_S, SignatureHistory
+from meterlens_ebike.ml.detector.levels import is_unlike_heater
 from meterlens_ebike.ml.detector.past_loads import PastLoads
 from meterlens_ebike.ml.detector.second_stage import Evidence, Judgement, SecondStage
 from meterlens_ebike.ml.detector.steadiness import Steadiness, measure_steadiness
@@ -48,13 +49,12 @@ def review(track: Track, history: SignatureHistory, past: PastLoads, second_stag
     if track.stage == "confirmed":
         return
     if judgement.is_confirmed:
-        track.stage = "confirmed"
-        track.confirmed_s = now_s
+        track.confirm(now_s)
         if during.times_s[0] - track.onset_s < _NEW_FOR_S:
             # It was steady, so any jumps that were taken for its own were another load's.
             track.belief = track.belief.narrowed_to(1 + track.level * steadiness.creep * during.span_s / 60)
-    elif steadiness.is_wandering and during.span_s >= _FULL_WATCH_S and is_distorted(track.template):
-        track.close(now_s)  # with PFC, what wanders may be a heater
+    elif steadiness.is_wandering and during.span_s >= _FULL_WATCH_S and is_unlike_heater(track.template):
+        track.close(now_s)
 
 
 def judge(
@@ -72,6 +72,8 @@ def judge(
         has_pfc=not is_distorted(track.template),
         power_w=track.step_w,
         shape_misfit=track.features["shape_misfit"],
+        level=track.level,
+        own_changes=track.belief.own_changes,
         steadiness=steadiness,
     )
     return second_stage.judge(evidence, past.precedents(track.template, track.delay_s, track.onset_s))

@@ -11,6 +11,12 @@ COLUMNS = 2 + BINS
 LOOK_BACK_S = 64 * 60.0  # how much of it a decision rests on
 MAX_GAP_S = 150.0  # a meter sends at least once a minute, so in a longer gap windows are missing
 _SLOT_S = 20.0
+_BLOCK_S = LOOK_BACK_S / 6
+
+
+def block_start(at_s: float) -> float:
+    """Round a time down to its block. Rows are dropped and stored by the block, so most windows change the last."""
+    return at_s // _BLOCK_S * _BLOCK_S
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ OFF_LEVEL = 0.15
 _STEP = 0.025
 _GRID = np.arange(51) * _STEP  # a battery's voltage rises by about a quarter as it fills
 _LEVELS = np.tile(_GRID, 2)  # the states: holding at each level, then tapering
+_IS_OFF = _LEVELS < OFF_LEVEL
 _FIRST_LEVEL_SCALE = 0.01
 _ABOVE_CEILING_FACTOR = 1e-3
 
@@ -32,6 +33,7 @@ _JUMP_RATE = 0.0005
 _STAGE_RATE = 0.004  # of a step down to a lower current
 _MIN_STAGE_SHARE = 0.55
 _RETURN_PROBABILITY = 0.15  # from a rest, at each row
+_REST_PROBABILITY = 0.1  # at each row, for a load that has rested before
 _OFF_DECAY = 1.2  # times the stop rate, or time alone would be evidence of a stop
 # A load that may not be a charger also wanders, above this level, and stops sooner.
 _WANDER_RATE = 0.2
@@ -43,6 +45,9 @@ _MAX_WANDER = 0.7  # a larger change is a rest, a stop or another load
 _DIAGONAL_LOADING = 0.05  # keeps it from relying on slight differences in shape
 _MIN_NUISANCE_ACROSS = 0.25  # over the part along the template, for a change to be another load's
 _MIN_DISTINCT_ACROSS = 0.07  # how far a template must lie off a heater's shape to be told from it
+_MAX_HEATER_ACROSS = 0.025  # a heater's current is as distorted as the voltage
+_ACROSS_MARGIN = 2
+_OWN_STEP_TOLERANCE = 0.35
 
 # The background.
 _MAX_BASELINE_ROWS = 16
@@ -83,12 +88,12 @@ class Belief:
 
     @property
     def off_probability(self) -> float:
-        return float(self.probabilities[_LEVELS < OFF_LEVEL].sum())
+        return float(self.probabilities[_IS_OFF].sum())
 
     @property
     def level(self) -> float:
         """The expected level, given that the load is on."""
-        on = self.probabilities * (_LEVELS >= OFF_LEVEL) + 1e-300
+        on = self.probabilities * ~_IS_OFF + 1e-300
         return float(on @ _LEVELS / on.sum())
 
     def narrowed_to(self, level: float) -> "Belief":
@@ -127,28 +132,33 @@ def next_belief(
     ceiling: float,
     is_charger: bool,
     resting_from: float | None,
+    has_rested: bool,
 ) -> Belief:
     """Update a belief after `change` has brought the home's signature to `home`. Signatures are in VA.
 
     `ceiling` is the highest level that the home leaves room for. Until it is known to be a charger, the load may also
     wander. One that has just gone off may come back to the level that it is `resting_from`.
     """
-    nuisance = belief.nuisance + _as_nuisance(_less_return(change, template, resting_from)[None], template)
+    other_change = _less_own_step(change, template, resting_from or -belief.level)
+    nuisance = belief.nuisance + _as_nuisance(other_change[None], template)
     weights = _level_filter(template, nuisance)
     spread = belief.noise + _GRID_NOISE
     gain = float(weights @ change)
-    # Other loads seldom make a change in just this one's shape, unless that is a heater's.
-    is_distinct = project(template, SINE * watts(template))[1] > _MIN_DISTINCT_ACROSS
     is_own = abs(gain) > 2 * max(_STEP, belief.noise) and has_shape(change, template)
+    # Other loads seldom make a change in just this one's shape, unless that is a heater's.
+    along, across = project(change, template)
+    is_distinct = is_own and is_unlike_heater(template, across / abs(along))
     may_wander = is_own and not is_charger and (is_distinct or belief.own_changes >= 1)
-    rarity = _OWN_SHAPE_FACTOR if may_wander or (is_own and is_distinct) else 1.0
+    rarity = _OWN_SHAPE_FACTOR if may_wander or is_distinct else 1.0
 
     usual = _background_density(weights @ home - _GRID, belief.baseline @ weights, spread)
     likelihood = _likelihood(gain, usual, spread, elapsed_s, rarity)
     transitions = _transitions(min(max(round(elapsed_s / _TICK_S), 1), _MAX_TICKS), may_wander)
-    if resting_from is not None:
-        returns = _RETURN_PROBABILITY * (_LEVELS < OFF_LEVEL)[:, None]
-        transitions = (1 - returns) * transitions + returns * _around(resting_from)
+    # These are only added, since it says nothing of a load that it has not rested, or not come back.
+    if has_rested and is_own:
+        transitions = transitions + _REST_PROBABILITY * np.outer(~_IS_OFF, _around(0.0) * _IS_OFF)
+    if resting_from is not None and gain > OFF_LEVEL:
+        transitions = transitions + _RETURN_PROBABILITY * np.outer(_IS_OFF, _around(resting_from))
     by_mode = transitions.reshape(2, len(_GRID), 2, len(_GRID)) * likelihood[:, None]
     probabilities = belief.probabilities @ by_mode.reshape(transitions.shape)
     probabilities *= np.where(ceiling + _STEP < _LEVELS, _ABOVE_CEILING_FACTOR, 1)
@@ -157,19 +167,25 @@ def next_belief(
     return Belief(
         probabilities=probabilities / probabilities.sum(),
         baseline=belief.baseline,
-        nuisance=nuisance,
+        nuisance=belief.nuisance if resting_from and other_change is change else nuisance,  # it may hold a return
         noise=_OLD_NOISE_SHARE * belief.noise + _NEW_NOISE_SHARE * new_noise,
         own_changes=belief.own_changes + int(is_own and abs(gain) < _MAX_WANDER * (resting_from or belief.level)),
     )
 
 
-def _less_return(change: np.ndarray, template: np.ndarray, resting_from: float | None) -> np.ndarray:
-    """Take a resting load out of a change whose harmonics show its return, or the filter would learn to ignore it."""
-    if resting_from is None or not is_distorted(template):
+def is_unlike_heater(template: np.ndarray, uncertainty: float = np.inf) -> bool:
+    """Tell whether changes in this load's shape can be told from a heater's. `uncertainty` is that of their shape."""
+    from_heater = project(template, SINE * watts(template))[1]
+    return from_heater > min(_MIN_DISTINCT_ACROSS, _MAX_HEATER_ACROSS + _ACROSS_MARGIN * uncertainty)
+
+
+def _less_own_step(change: np.ndarray, template: np.ndarray, step: float) -> np.ndarray:
+    """Take the load's stop or return out of a change whose harmonics show it, so that the filter does not ignore it."""
+    if not is_distorted(template):
         return change
-    own = phasors(template)[2:]  # from the fifth harmonic, since a motor has a third
-    along = (np.vdot(own, phasors(change)[2:]) / np.vdot(own, own)).real
-    return change - resting_from * template if along > resting_from / 2 else change
+    rest = change - step * template
+    left, own = np.linalg.norm(phasors(np.array((rest, step * template)))[:, 2:], axis=1)  # a motor has a third
+    return rest if left < _OWN_STEP_TOLERANCE * own else change
 
 
 def _likelihood(gain: float, usual: np.ndarray, spread: float, elapsed_s: float, rarity: float) -> np.ndarray:
@@ -205,7 +221,7 @@ def _transitions(ticks: int, may_wander: bool) -> np.ndarray:
     per_minute = np.block([[holding, _START_TAPER_RATE * same], [_END_TAPER_RATE * same, tapering]])
     rates = per_minute * (_LEVELS > 0)[:, None] * _TICK_S / 60
     tick = rates + np.diag(1 - rates.sum(axis=1))
-    tick[_LEVELS < OFF_LEVEL] *= 1 - _OFF_DECAY * _STOP_RATE * _TICK_S / 60
+    tick[_IS_OFF] *= 1 - _OFF_DECAY * _STOP_RATE * _TICK_S / 60
     return np.linalg.matrix_power(tick, ticks)
 
 

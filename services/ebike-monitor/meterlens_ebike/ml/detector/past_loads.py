@@ -21,6 +21,7 @@ USE = np.dtype(
         ("delay_s", "<f4"),  # NaN if its plug-in was not seen
         ("best_log_odds", "<f4"),  # NaN if it was never reviewed
         ("last_level", "<f4"),
+        ("has_tapered", "?"),
         ("template", "<f4", BINS),
     ]
 )
@@ -29,7 +30,7 @@ _MAX_USES = 64
 _MAX_AGE_S = 30 * DAY_S
 _LOG_ODDS = (-8, 3)  # the most that one use counts for, either way
 _STEADY_LOG_ODDS = -3
-_TAPERED_LEVEL = 0.6
+_FULL_LEVEL = 0.6
 # In tolerances. A computer starts at a different power each time, so its kin may differ more in that.
 _SAME_SHAPE = 0.5
 _KIN_POWER = 4
@@ -43,7 +44,7 @@ class Precedents(NamedTuple):
     log_odds: float = 0.0  # their mean, each at its best
     brief: int = 0  # too short to be reviewed
     cut_off: int = 0  # it was steady, and stopped at about its first power
-    tapered: int = 0  # it was steady, and fell away, as a charge does
+    tapered: int = 0  # as a charge does
     kin_log_odds: float = 0.0  # the mean of loads of this shape at another power
 
 
@@ -66,6 +67,7 @@ class PastLoads:
             track.delay_s,
             np.nan if track.best_log_odds is None else track.best_log_odds,
             track.level,
+            track.has_tapered,
             track.template,
         )
         is_kept = (self.uses["key_s"] != track.key_s) & (self.uses["closed_s"] > track.onset_s - _MAX_AGE_S)
@@ -89,25 +91,25 @@ class PastLoads:
         return measure_distances(self.uses["template"], self.uses["delay_s"], template, delay_s)
 
     def precedents(self, template: np.ndarray, delay_s: float, onset_s: float) -> Precedents:
-        """Sum up how loads like this behaved, in the uses that started as a charger's and ended before `onset_s`."""
-        earlier = self.select((self.uses["closed_s"] < onset_s) & ~np.isnan(self.uses["delay_s"]))
+        """Sum up how loads like this behaved, in the uses before `onset_s` that started or ended as a charge does."""
+        is_telling = ~np.isnan(self.uses["delay_s"]) | self.uses["has_tapered"]
+        earlier = self.select((self.uses["closed_s"] < onset_s) & is_telling)
         uses = earlier.uses
         if not len(uses):
             return Precedents()
         distances = earlier.distances(template, delay_s)
         is_same = (distances.power < 1) & (distances.shape < _SAME_SHAPE) & (distances.delay < 1)
         is_kin = ~is_same & (distances.power < _KIN_POWER) & (distances.shape < _KIN_SHAPE) & (distances.delay < 1)
-        log_odds = uses["best_log_odds"].clip(*_LOG_ODDS)
+        log_odds = np.where(uses["has_tapered"], _LOG_ODDS[1], uses["best_log_odds"].clip(*_LOG_ODDS))
         was_reviewed = ~np.isnan(log_odds)
         same = log_odds[is_same & was_reviewed]
         kin = log_odds[is_kin & was_reviewed]
-        was_steady = is_same & (log_odds > _STEADY_LOG_ODDS)
-        has_tapered = uses["last_level"] < _TAPERED_LEVEL
+        was_cut_off = (log_odds > _STEADY_LOG_ODDS) & (uses["last_level"] > _FULL_LEVEL) & ~uses["has_tapered"]
         return Precedents(
             known_share=len(same) / (len(same) + 1),
             log_odds=float(same.sum()) / (len(same) + 1),
             brief=int((is_same & ~was_reviewed).sum()),
-            cut_off=int((was_steady & ~has_tapered).sum()),
-            tapered=int((was_steady & has_tapered).sum()),
+            cut_off=int((is_same & was_cut_off).sum()),
+            tapered=int((is_same & uses["has_tapered"]).sum()),
             kin_log_odds=float(kin.sum()) / (len(kin) + 1),
         )

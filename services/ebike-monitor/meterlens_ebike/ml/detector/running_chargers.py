@@ -19,6 +19,7 @@ from meterlens_ebike.ml.features.signatures import (
     MIN_CHARGER_W,
     SINE,
     distortion,
+    is_corrected_sine,
     is_distorted,
     phasors,
     rectifier_part,
@@ -35,6 +36,7 @@ _MAX_STOPPED_SHARE = 0.5  # of the last rows, that may have no room for the load
 _LAST_ROWS = 8
 _MIN_PERSISTENCE = 6
 _LEVEL_TOLERANCE = 0.3
+_SWITCH_TOLERANCE = 0.2
 _MIN_INFERRED_W = 1.3 * MIN_CHARGER_W  # a power that is inferred from harmonics needs a margin
 # Q / P: a motor lags more than this, and a rectifier leads less.
 _MAX_LAG = 0.5
@@ -101,7 +103,7 @@ def _find_candidates(history: SignatureHistory, past: PastLoads) -> Iterator[tup
     is_candidate = (steps_w > MIN_CHARGER_W) & (steps_w < MAX_CHARGER_W)
     is_candidate &= (leads > -_MAX_LAG * steps_w) & (leads < _MAX_LEAD * steps_w)
     is_candidate &= times_s[-1] - times_s[1:] > np.where(is_distorted(steps), _MIN_WATCH_S, _MIN_PFC_WATCH_S)
-    persistence = {row: _persistence(signatures[row:] - signatures[row - 1]) for row in is_candidate.nonzero()[0] + 1}
+    persistence = {row: _step_persistence(signatures[row - 1 :]) for row in is_candidate.nonzero()[0] + 1}
     lasting = sorted(
         (row for row in persistence if persistence[row] >= _MIN_PERSISTENCE), key=lambda row: -persistence[row]
     )
@@ -113,7 +115,7 @@ def _find_candidates(history: SignatureHistory, past: PastLoads) -> Iterator[tup
     if standing is not None and _MIN_INFERRED_W < watts(standing) < MAX_CHARGER_W:
         uses = past.uses
         was_followed = (uses["earliest_s"] < times_s[-1]) & (uses["closed_s"] > times_s[0])
-        is_lasting = _persistence(signatures - signatures[0] + standing) >= _MIN_PERSISTENCE
+        is_lasting = _persistence(_levels(signatures - signatures[0] + standing)) >= _MIN_PERSISTENCE
         if is_lasting and not is_distorted(uses["template"][was_followed]).any():
             yield 0, standing
 
@@ -128,14 +130,37 @@ def _is_explained(step: np.ndarray, start_s: float, end_s: float, past: PastLoad
     return bool((since.started_between(start_s - _RISE_SLACK_S, end_s) | (is_alike & is_large_enough)).any())
 
 
-def _persistence(rises: np.ndarray) -> int:
-    """Count the rows in which the first one's step still shows, less half of those that have no room for it.
+def _step_persistence(signatures: np.ndarray) -> int:
+    """Measure how well the step between the first two rows has lasted."""
+    rises = signatures[1:] - signatures[0]
+    persistence = _persistence(_levels(rises))
+    if is_corrected_sine(rises[0]):  # its level is hidden by any heater that goes off, but its own switching shows
+        return max(persistence, _persistence(_switched_levels(signatures)))
+    return persistence
+
+
+def _levels(rises: np.ndarray) -> np.ndarray:
+    """Measure each row's rise as a multiple of the first."""
+    step = rises[0]
+    shape = distortion(step) if is_distorted(step) else SINE
+    return rises @ shape / (step @ shape)
+
+
+def _switched_levels(signatures: np.ndarray) -> np.ndarray:
+    """Give 1 to each row that has room for the first step, unless the latest change of just that size was a drop."""
+    changes = np.diff(signatures, axis=0)
+    step = changes[0]
+    signs = np.sign(changes @ step)
+    is_own = np.linalg.norm(changes - np.outer(signs, step), axis=1) < _SWITCH_TOLERANCE * np.linalg.norm(step)
+    latest = np.maximum.accumulate(np.arange(len(changes)) * is_own)
+    return (signs[latest] > 0) * np.minimum(watts(signatures[1:]) / watts(step), 1)
+
+
+def _persistence(levels: np.ndarray) -> int:
+    """Count the rows in which a load shows at its first level, less half of those that have no room for it.
 
     A load that the last rows have no room for has stopped, and counts nothing.
     """
-    step = rises[0]
-    shape = distortion(step) if is_distorted(step) else SINE
-    levels = rises @ shape / (step @ shape)
     is_absent = levels < LOW_LEVEL
     if is_absent[-_LAST_ROWS:].sum() > _MAX_STOPPED_SHARE * _LAST_ROWS:
         return 0

@@ -12,9 +12,9 @@ import numpy as np
 
 from meterlens_ebike.ml.detector.past_loads import Precedents
 from meterlens_ebike.ml.detector.steadiness import STEADY_FLUCTUATION, Steadiness
-from meterlens_ebike.ml.features.signatures import phasors, watts
+from meterlens_ebike.ml.features.signatures import pfc_misfit, phasors, watts
 
-_SUSPECT_LOG_ODDS = -1.5  # from which a load whose plug-in was not recognised is followed
+_SUSPECT_LOG_ODDS = -3  # from which a load whose plug-in was not recognised is followed, so that its taper is seen
 _ODDS_MARGIN = 0.005  # so that a certain start has finite odds
 _USUAL_WATCH_S = 11 * 60.0
 _USUAL_AGE_S = 3600.0
@@ -44,6 +44,8 @@ class Evidence(NamedTuple):
     has_pfc: Any
     power_w: Any
     shape_misfit: Any
+    level: Any  # over its first power
+    own_changes: Any  # clear changes in just its shape, since it came on
     steadiness: Steadiness
 
 
@@ -61,7 +63,7 @@ def own_terms(seen: Evidence) -> dict[str, Any]:
     has_rise = ~np.isnan(seen.start_probability)
     probability = np.where(has_rise, seen.start_probability, 0.5)
     start_log_odds = np.log((probability + _ODDS_MARGIN) / (1 - probability + _ODDS_MARGIN))
-    misfit = np.minimum(seen.shape_misfit, _MAX_MISFIT)
+    misfit = np.minimum(np.minimum(seen.shape_misfit, pfc_misfit(seen.template)), _MAX_MISFIT)
     fluctuation = _log_size(steadiness.fluctuation)
     own_fluctuation = np.log1p(np.minimum(steadiness.own_fluctuation, _FLUCTUATIONS[1]) / STEADY_FLUCTUATION)
     watch = np.log(seen.watched_s / _USUAL_WATCH_S)
@@ -87,6 +89,8 @@ def own_terms(seen: Evidence) -> dict[str, Any]:
         "scatter": _log_size(steadiness.scatter),
         "jump_share": steadiness.jump_share,
         "own_jump_share": steadiness.own_jump_share,
+        "plain_own_changes": plain * _log_count(seen.own_changes),
+        "pfc_own_changes": pfc * _log_count(seen.own_changes),
         "short_watch": np.maximum(-watch, 0),
         "long_watch": np.maximum(watch, 0) * started,
         "age": np.log(np.maximum((seen.reviewed_s - seen.onset_s) / _USUAL_AGE_S, 1)),

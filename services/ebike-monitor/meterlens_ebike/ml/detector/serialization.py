@@ -3,6 +3,7 @@
 The names and orders here are those of stored data. When an attribute is renamed, only the right-hand side changes.
 """
 
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
@@ -10,11 +11,11 @@ import numpy as np
 import orjson
 from numpy.typing import DTypeLike
 
-from meterlens_ebike.ml.detector.history import COLUMNS, SignatureHistory
+from meterlens_ebike.ml.detector.history import COLUMNS, SignatureHistory, block_start
 from meterlens_ebike.ml.detector.levels import Belief
 from meterlens_ebike.ml.detector.past_loads import USE, PastLoads
 from meterlens_ebike.ml.detector.plug_ins import RISE, Start
-from meterlens_ebike.ml.detector.state import Checkpoint, MeterState, PhaseState
+from meterlens_ebike.ml.detector.state import Checkpoint, MeterState, PhaseState, phase_key
 from meterlens_ebike.ml.detector.tracking import Track
 from meterlens_ebike.ml.features.signatures import BINS
 from meterlens_ebike.ml.features.windows import Edges, WindowSummary
@@ -58,6 +59,9 @@ TRACK_FIELDS = {
     "is_revised": "is_revised",
     "is_restored": "is_restored",
     "alert_id": "alert_id",
+    "may_be_back": "may_be_back",
+    "has_rested": "has_rested",
+    "has_tapered": "has_tapered",
 }
 BELIEF_FIELDS = {
     "chances": "probabilities",
@@ -78,6 +82,7 @@ PHASE_FIELDS = (
     "offset_s",
     "heard_s",
     "lagging",
+    "is_named",
 )
 START_FIELDS = ("onset_s", "at_s", "volts", "before", "after", "features", "score", "probability", "influences")
 WINDOW_FIELDS = ("start_s", "duration_s", "mains_hz", "volts", "low_w", "high_w")
@@ -105,31 +110,66 @@ def track_from_json(stored: dict[str, Any]) -> Track:
         raise UnreadableState("it is damaged") from error
 
 
-def encode_state(state: MeterState) -> bytes:
-    """Pack a meter's state as a format byte, the length of a JSON header, the header, and each phase's arrays."""
+def encode_state(state: MeterState) -> tuple[bytes, bytes]:
+    """Pack a meter's state in two parts, of which the second seldom changes.
+
+    The first is a format byte, the length of a JSON header, the header, and each phase's arrays. The second is the
+    rows of each phase's history before its latest block.
+    """
     outbox = {alert_id: _track_values(track) for alert_id, track in state.outbox.items()}
-    groups = state.phases, state.old_phases
-    phases = [{name: _phase_header(phase) for name, phase in group.items()} for group in groups]
-    header = _dumps((state.reconciled_s, state.has_alerted, outbox, *phases))
-    arrays = (array.tobytes() for group in groups for phase in group.values() for array in _phase_arrays(phase))
-    return b"".join((FORMAT.to_bytes(), len(header).to_bytes(4), header, *arrays))
+    headers: list[dict[str, Any]] = [{}, {}]
+    arrays = []
+    earlier_arrays = []
+    for own_headers, group in zip(headers, (state.phases, state.old_phases), strict=True):
+        for name, phase in group.items():
+            earlier = int(phase.history.times_s.searchsorted(block_start(phase.newest_s)))
+            own_headers[name] = _phase_header(phase, earlier)
+            cycles = (array for window in phase.recent for array in (window.edges.cycles, window.cycles))
+            arrays += [*_row_arrays(phase.history.rows[earlier:]), *cycles, phase.past.uses, phase.rises]
+            earlier_arrays += _row_arrays(phase.history.rows[:earlier])
+    header = _dumps((state.reconciled_s, state.has_alerted, outbox, *headers))
+    first = b"".join((FORMAT.to_bytes(), len(header).to_bytes(4), header, *map(np.ndarray.tobytes, arrays)))
+    return first, b"".join(map(np.ndarray.tobytes, earlier_arrays))
 
 
-def decode_state(data: bytes) -> MeterState:
+def decode_state(first: bytes, second: bytes = b"") -> MeterState:
     """Read what `encode_state` gave, or raise `UnreadableState`."""
-    _check_format(int.from_bytes(data[:1]))
+    _check_format(int.from_bytes(first[:1]))
     try:
-        offset = _HEADER_START + int.from_bytes(data[1:_HEADER_START])
-        header = orjson.loads(data[_HEADER_START:offset])
-        reconciled_s, has_alerted, outbox, phases, old_phases = header if data[0] == FORMAT else _upgrade_state(*header)
+        offset = _HEADER_START + int.from_bytes(first[1:_HEADER_START])
+        header = orjson.loads(first[_HEADER_START:offset])
+        header = header if first[0] == FORMAT else _upgrade_state(*header)
+        reconciled_s, has_alerted, outbox, phases, old_phases = header
         state = MeterState(reconciled_s=reconciled_s, has_alerted=has_alerted)
         state.outbox = {alert_id: _read_track(track) for alert_id, track in outbox.items()}
+        readers = _Reader(first, offset), _Reader(second, 0)
         for group, headers in ((state.phases, phases), (state.old_phases, old_phases)):
             for name, phase_header in headers.items():
-                group[name], offset = _read_phase(phase_header, data, offset)
+                group[name] = _read_phase(phase_header, *readers)
     except (KeyError, TypeError, ValueError) as error:
         raise UnreadableState("it is damaged") from error
     return state
+
+
+@dataclass
+class _Reader:
+    """Reads arrays that lie end to end."""
+
+    data: bytes
+    offset: int
+
+    def array(self, dtype: DTypeLike, count: int) -> np.ndarray:
+        array = np.frombuffer(self.data, dtype, count, self.offset)
+        self.offset += array.nbytes
+        return array
+
+    def rows(self, count: int) -> np.ndarray:
+        times_s = self.array(np.float64, count)
+        return np.column_stack((times_s, self.array(np.float32, count * (COLUMNS - 1)).reshape(-1, COLUMNS - 1)))
+
+
+def _row_arrays(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[:, 0], rows[:, 1:].astype(np.float32)]
 
 
 def _check_format(found: object) -> None:
@@ -141,27 +181,19 @@ def _upgrade_track(stored: dict[str, Any]) -> dict[str, Any]:
     """Add what release 0.1 did not store of a track."""
     added = dict.fromkeys(("key_s", "opened_s"), stored["onset_s"]) | {"best_log_odds": None, "alert_id": None}
     added |= {"is_silenced": False, "is_revised": False, "is_restored": True}
+    added |= dict.fromkeys(("may_be_back", "has_rested", "has_tapered"), False)
     return stored | added | ({} if stored["plug_in_seen"] else {"start_chance": None})
 
 
 def _upgrade_state(reconciled_s: float, has_alerted: bool, outbox: dict[str, Any], phases: dict[str, Any]) -> Any:
     """Convert release 0.1's header. Its open tracks are left to be read from their alerts, which have their ids."""
+    upgraded = {}
     for name, (windows, row_count, (_, newest_s, inflow_s, day, lowest_w, *_)) in phases.items():
-        values: list[Any] = [
-            newest_s,
-            inflow_s,
-            day,
-            lowest_w,
-            0.0,
-            newest_s,
-            [],
-            0.0,
-            max(reconciled_s, newest_s),
-            None,
-        ]
-        phases[name] = windows, row_count, 0, 0, [], [], [], values
+        heard_s = max(reconciled_s, newest_s)
+        values: list[Any] = [newest_s, inflow_s, day, lowest_w, 0.0, newest_s, [], 0.0, heard_s, None, bool(name)]
+        upgraded[phase_key(name)] = windows, (0, row_count), 0, 0, [], [], [], values
     outbox = {alert_id: _upgrade_track(track) | {"alert_id": alert_id} for alert_id, track in outbox.items()}
-    return 0.0, has_alerted, outbox, phases, {}
+    return 0.0, has_alerted, outbox, upgraded, {}
 
 
 def _dumps(value: object) -> bytes:
@@ -182,7 +214,7 @@ def _read_track(stored: dict[str, Any]) -> Track:
     return Track(**{attribute: values[name] for name, attribute in TRACK_FIELDS.items()})
 
 
-def _phase_header(phase: PhaseState) -> tuple[Any, ...]:
+def _phase_header(phase: PhaseState, earlier_rows: int) -> tuple[Any, ...]:
     windows = [
         (
             _window_values(window),
@@ -193,7 +225,7 @@ def _phase_header(phase: PhaseState) -> tuple[Any, ...]:
     ]
     return (
         windows,
-        len(phase.history),
+        (earlier_rows, len(phase.history) - earlier_rows),
         len(phase.past.uses),
         len(phase.rises),
         [_track_values(track) for track in phase.tracks],
@@ -203,37 +235,20 @@ def _phase_header(phase: PhaseState) -> tuple[Any, ...]:
     )
 
 
-def _phase_arrays(phase: PhaseState) -> list[np.ndarray]:
-    """List the history's times, its other columns and each window's cycles as float32, the past loads and the rises."""
-    cycles = (array for window in phase.recent for array in (window.edges.cycles, window.cycles))
-    return [phase.history.times_s, phase.history.rows[:, 1:].astype(np.float32), *cycles, phase.past.uses, phase.rises]
-
-
-def _read_phase(header: list[Any], data: bytes, offset: int) -> tuple[PhaseState, int]:
-    """Read the phase whose arrays start at `offset`, and return it with the offset of the next."""
-    windows, row_count, use_count, rise_count, tracks, starts, checkpoints, values = header
-
-    def read(dtype: DTypeLike, count: int) -> np.ndarray:
-        nonlocal offset
-        array = np.frombuffer(data, dtype, count, offset)
-        offset += array.nbytes
-        return array
-
-    rows = np.empty((row_count, COLUMNS))
-    rows[:, 0] = read(np.float64, row_count)
-    rows[:, 1:] = read(np.float32, row_count * (COLUMNS - 1)).reshape(-1, COLUMNS - 1)
-    cycles = read(np.float32, BINS * sum(_EDGE_CYCLES + count for _, _, count in windows)).reshape(-1, BINS)
-    phase = PhaseState(
+def _read_phase(header: list[Any], first: _Reader, second: _Reader) -> PhaseState:
+    windows, (earlier_rows, latest_rows), use_count, rise_count, tracks, starts, checkpoints, values = header
+    rows = np.concatenate((second.rows(earlier_rows), first.rows(latest_rows)))
+    cycles = first.array(np.float32, BINS * sum(_EDGE_CYCLES + count for _, _, count in windows)).reshape(-1, BINS)
+    return PhaseState(
         recent=_read_windows(windows, cycles),
         history=SignatureHistory(rows),
-        past=PastLoads(read(USE, use_count)),
-        rises=read(RISE, rise_count),
+        past=PastLoads(first.array(USE, use_count)),
+        rises=first.array(RISE, rise_count),
         tracks=[_read_track(track) for track in tracks],
         starts=[_read_start(start) for start in starts],
         checkpoints=[Checkpoint(at_s, end_s, list(map(_read_track, own))) for at_s, end_s, own in checkpoints],
         **dict(zip(PHASE_FIELDS, values, strict=True)),
     )
-    return phase, offset
 
 
 def _read_start(stored: list[Any]) -> Start:

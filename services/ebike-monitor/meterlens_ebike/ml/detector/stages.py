@@ -28,12 +28,14 @@ from meterlens_ebike.ml.detector.plug_ins import (
 from meterlens_ebike.ml.detector.running_chargers import find_running_charger
 from meterlens_ebike.ml.detector.second_stage import SecondStage
 from meterlens_ebike.ml.detector.state import Checkpoint, PhaseState
+from meterlens_ebike.ml.detector.tapers import find_tapering
 from meterlens_ebike.ml.detector.tracking import Track, follow
 from meterlens_ebike.ml.features.windows import MAX_WINDOW_S, WindowSummary
 from meterlens_ebike.ml.model import Model
 
 _MAX_TRACKS = 8
 _SEARCH_EVERY_S = 600.0
+_TAPER_CHECK_EVERY_S = 240.0
 _GAP_WAIT_S = 115.0  # of windows after a gap, before tracks cross it: its own windows often come next
 _MIN_CHECKPOINT_SPACING_S = 30 * 60.0
 _MAX_ROWS_PER_LATE_ROW = 128  # a long backlog is gone through again once for several of its windows
@@ -196,6 +198,10 @@ class _Walk:
                     state.past = state.past.with_track(track)
                     self.closed.append(track)
             state.tracks = [track for track in state.tracks if track.is_open]
+            if at_s // _TAPER_CHECK_EVERY_S > state.followed_s // _TAPER_CHECK_EVERY_S:
+                for track in find_tapering(state.tracks, state.history, at_s):
+                    track.has_tapered = True
+                    track.confirm(at_s)
         is_search_due = at_s // _SEARCH_EVERY_S > state.followed_s // _SEARCH_EVERY_S
         state.followed_s = at_s
         if is_search_due and len(state.tracks) < _MAX_TRACKS:

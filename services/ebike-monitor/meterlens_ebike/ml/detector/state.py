@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from meterlens_ebike.ml.detector.history import LOOK_BACK_S, SignatureHistory
+from meterlens_ebike.ml.detector.history import LOOK_BACK_S, SignatureHistory, block_start
 from meterlens_ebike.ml.detector.past_loads import PastLoads
-from meterlens_ebike.ml.detector.plug_ins import BURST_REACH_S, RISE, Start
+from meterlens_ebike.ml.detector.plug_ins import BURST_REACH_S, CUT_CYCLE_S, RISE, Start
 from meterlens_ebike.ml.detector.tracking import Track
-from meterlens_ebike.ml.features.signatures import watts
+from meterlens_ebike.ml.features.signatures import MIN_CHARGER_W, watts
 from meterlens_ebike.ml.features.windows import WindowSummary
 from meterlens_shared.series.arrays import DAY_S
 
@@ -56,6 +56,7 @@ class PhaseState:
     inflow_s: float = 0.0  # how much longer the sensor has shown power flowing in than out
     day: int = 0
     lowest_w: tuple[float, float] = (0.0, 0.0)  # on the day before `day`, and on it so far
+    is_named: bool = False  # whether its latest window named its phase
     # What has been made of it.
     tracks: list[Track] = field(default_factory=list)
     past: PastLoads = field(default_factory=PastLoads.empty)
@@ -103,15 +104,17 @@ class PhaseState:
         kept = []
         is_in_disorder = self.is_in_disorder
         spare_s = _KEPT_BURST_IN_DISORDER_S if is_in_disorder else _KEPT_BURST_S
-        first_s = self.recent[-1].start_s
+        first_s = near_since_s = self.recent[-1].start_s
         last_s = self.recent[-1].end_s
         for window in reversed(self.recent[-_MAX_RECENT_WINDOWS:]):
-            apart_s = max(first_s - window.end_s, window.start_s - last_s)
-            in_burst = window.duration_s > _MAX_HEARTBEAT_S or not window.is_flat
-            if apart_s < BURST_REACH_S or (
-                in_burst and spare_s > 0 and (is_in_disorder or self._is_unfinished(window, apart_s))
-            ):
+            end_s = window.end_s
+            apart_s = max(first_s - end_s, window.start_s - last_s)
+            in_burst = window.duration_s > _MAX_HEARTBEAT_S or window.high_w - window.low_w > MIN_CHARGER_W
+            # A burst is dropped whole, since what was left of it would seem unfinished.
+            is_near = apart_s < BURST_REACH_S or (spare_s > 0 and abs(near_since_s - end_s) < CUT_CYCLE_S and in_burst)
+            if is_near or (in_burst and spare_s > 0 and (is_in_disorder or self._is_unfinished(window, apart_s))):
                 kept.append(window)
+                near_since_s = window.start_s if is_near else near_since_s
                 spare_s -= max(window.duration_s, _MAX_HEARTBEAT_S) * in_burst
             if spare_s < -_MAX_OVERLAP_S:
                 break  # only windows that overlap can add up to so much
@@ -122,11 +125,11 @@ class PhaseState:
         if self.checkpoints and self._has_expired(self.checkpoints[0]):
             del self.checkpoints[0]
         needed_s = min([self.followed_s, *self.late_rows_s, *(each.at_s for each in self.checkpoints[:1])])
-        if len(self.history) and self.history.rows[0, 0] < needed_s - LOOK_BACK_S:
-            self.history = self.history.between(needed_s - LOOK_BACK_S, np.inf)
+        oldest_s = block_start(needed_s - LOOK_BACK_S)
+        if len(self.history) and self.history.rows[0, 0] < oldest_s:
+            self.history = self.history.between(oldest_s, np.inf)
+            self.rises = self.rises[self.rises["at_s"] >= oldest_s]
         self.starts = [start for start in self.starts if start.at_s > needed_s]
-        if len(self.rises) and self.rises["at_s"][0] < needed_s - LOOK_BACK_S:
-            self.rises = self.rises[self.rises["at_s"] >= needed_s - LOOK_BACK_S]
 
     def _is_unfinished(self, window: WindowSummary, apart_s: float) -> bool:
         """Tell whether a window's burst lacks some seconds, which may yet come."""

@@ -9,7 +9,15 @@ import numpy as np
 from meterlens_ebike.ml.detector.levels import OFF_LEVEL, Belief, next_belief
 from meterlens_ebike.ml.detector.steadiness import MAX_REST_S
 from meterlens_ebike.ml.features.events import SOFT_START_TOLERANCE
-from meterlens_ebike.ml.features.signatures import BINS, MAX_CHARGER_W, distortion, is_distorted, project, watts
+from meterlens_ebike.ml.features.signatures import (
+    BINS,
+    MAX_CHARGER_W,
+    apparent_power,
+    distortion,
+    is_distorted,
+    project,
+    watts,
+)
 
 Stage = Literal["suspected", "confirmed", "cleared", "ended"]
 
@@ -22,6 +30,9 @@ _MAX_STAGE = 3
 
 # A load has stopped when that has been likely for longer than a pulse charger rests.
 _LIKELY_OFF = 0.7
+# If a change of this share of the load came meanwhile, its next rest is waited for too.
+_MIN_HIDING_CHANGE = 0.3
+_MAX_PULSE_S = 600.0
 # A taper that has sunk to one of these levels is over within its time, so what is then left is another load.
 LOW_LEVEL = 0.5
 _LOW_FOR_S = 7200.0
@@ -73,6 +84,9 @@ class Track:
     level: float = 1.0  # the last at which it drew
     best_log_odds: float | None = None  # the highest of its reviews, by its own evidence alone
     off_since_s: float | None = None
+    may_be_back: bool = False  # another load's change may have hidden its return from a rest
+    has_rested: bool = False
+    has_tapered: bool = False
     faint_since_s: float | None = None
     low_since_s: float | None = None
     energy_wh: float = 0.0
@@ -114,6 +128,10 @@ class Track:
     @property
     def power_w(self) -> float:
         return self.step_w * self.drawn_level
+
+    def confirm(self, at_s: float) -> None:
+        self.stage = "confirmed"
+        self.confirmed_s = self.confirmed_s or at_s
 
     def close(self, at_s: float) -> None:
         self.closed_s = at_s
@@ -159,7 +177,11 @@ def follow(tracks: Sequence[Track], at_s: float, signature: np.ndarray, lowest_w
 
 def _switch_misfit(track: Track, change: np.ndarray) -> float:
     """Measure how far a change is from what the load's stopping, or its coming back, would make. Below 1 is a match."""
-    along, across = project(change if track.off_since_s is None else -change, track.template)
+    return _drop_misfit(track, change if track.off_since_s is None else -change)
+
+
+def _drop_misfit(track: Track, change: np.ndarray) -> float:
+    along, across = project(change, track.template)
     if track.level < OFF_LEVEL or along > -OFF_LEVEL:
         return np.inf
     tolerance = _PLAIN_DROP_TOLERANCE if is_distorted(track.template) else _PFC_DROP_TOLERANCE
@@ -180,7 +202,13 @@ def _update_belief(track: Track, at_s: float, home: np.ndarray, change: np.ndarr
     if track.is_starting and track.off_since_s is None and _continues_soft_start(track, change):
         track.template = track.template + change
         return
+    if track.may_be_back and _drop_misfit(track, change) < 1:  # it was back, and now goes off again
+        track.off_since_s = at_s
+        track.may_be_back = False
+        return
     is_resting = track.off_since_s is not None and track.last_s - track.off_since_s < MAX_REST_S
+    if is_resting and apparent_power(change) > _MIN_HIDING_CHANGE * track.level * apparent_power(track.template):
+        track.may_be_back = track.has_rested or at_s - track.onset_s < _MAX_PULSE_S + MAX_REST_S
     track.belief = next_belief(
         track.belief,
         track.template,
@@ -190,6 +218,7 @@ def _update_belief(track: Track, at_s: float, home: np.ndarray, change: np.ndarr
         ceiling,
         is_charger=track.stage == "confirmed",
         resting_from=track.level if is_resting else None,
+        has_rested=track.has_rested,
     )
 
 
@@ -198,11 +227,13 @@ def _update_level(track: Track, at_s: float) -> None:
     if (off := track.belief.off_probability) > 0.5:
         if track.off_since_s is None:
             track.off_since_s = _off_time(track, at_s)
-        elif off > _LIKELY_OFF and at_s - track.off_since_s >= MAX_REST_S:
+        elif off > _LIKELY_OFF and at_s - track.off_since_s >= MAX_REST_S + _MAX_PULSE_S * track.may_be_back:
             _stop(track, track.off_since_s)
         return
     track.level = track.belief.level
+    track.has_rested |= track.off_since_s is not None and at_s - track.off_since_s < MAX_REST_S
     track.off_since_s = None
+    track.may_be_back = False
     track.low_since_s = (track.low_since_s or at_s) if track.level < LOW_LEVEL else None
     track.faint_since_s = (track.faint_since_s or at_s) if track.level < _FAINT_LEVEL else None
     if track.faint_since_s and at_s - track.faint_since_s >= _FAINT_FOR_S:

@@ -65,14 +65,14 @@ def join_windows(windows: Sequence[WindowSummary], polarity: int = 1) -> Burst:
         head, tail, cut_cycles = window.edges
         count = window.cycle_count
         period_s = window.duration_s / (head + count + tail)
-        at_s = window.start_s + (head + np.arange(count)) * period_s
+        at_s = np.arange(count) * period_s + (window.start_s + head * period_s)
         if previous and is_contiguous(previous, window):
             covered_s = max(covered_s + 1e-3, at_s[0] - period_s)  # times must keep rising
             times.append(np.array([covered_s]))
             cycles.append(previous.edges.cycles[1:] + cut_cycles[:1])
         first_new = int(at_s.searchsorted(covered_s, "right"))
         times.append(at_s[first_new:])
-        cycles.append(np.broadcast_to(window.cycles, (count, BINS))[first_new:])
+        cycles.append(window.cycles.repeat(count - first_new, axis=0) if window.is_flat else window.cycles[first_new:])
         covered_s = max(covered_s, at_s[-1])
         previous = window
     return Burst(np.concatenate(times), np.concatenate(cycles, dtype=float) * polarity, windows[-1].volts)

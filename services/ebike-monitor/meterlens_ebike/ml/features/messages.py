@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from meterlens_ebike.ml.features.cycles import MAX_FREQUENCY_ERROR
 from meterlens_ebike.ml.features.events import is_contiguous
 from meterlens_ebike.ml.features.signatures import BINS, watts
 from meterlens_ebike.ml.features.windows import (
-    MAX_FREQUENCY_ERROR,
     MAX_PEAK_AMPS,
     MAX_PEAK_VOLTS,
     MAX_WINDOW_S,

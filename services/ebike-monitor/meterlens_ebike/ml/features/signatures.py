@@ -28,6 +28,10 @@ _MIN_DISTORTED_SHARE = 0.45  # of the apparent power
 _PLAIN_SHAPE_TOLERANCE = 0.15
 _PFC_SHAPE_TOLERANCE = 0.04
 _SHAPE_NOISE = 0.01  # of the template
+# A load with PFC. Leads are Q / P.
+_MAX_PFC_MISFIT = 0.15
+_MIN_PFC_LEAD = 0.03
+_MAX_PFC_LEAD = 0.2
 # A plain rectifier, which is one without power-factor correction (PFC).
 _RECTIFIER_THIRD = 0.88  # over the fundamental
 _MIN_RECTIFIER_FIFTH = 0.4  # over the third
@@ -70,6 +74,20 @@ def is_distorted(signatures: np.ndarray) -> Any:
     """Tell of a load, or of each row, whether its harmonics are enough to follow it by. With PFC they are not."""
     harmonics = np.vecdot(signatures, distortion(signatures))
     return harmonics > _MIN_DISTORTED_SHARE**2 * np.vecdot(signatures, signatures)
+
+
+def pfc_misfit(signatures: np.ndarray) -> Any:
+    """Measure how far a load, or each row, is from a clean sine that may lead a little, as a share of its power."""
+    first = phasors(signatures)[..., 0]
+    lead = first.imag / first.real
+    harmonics = np.maximum(np.vecdot(signatures, distortion(signatures)), 0) / BINS / first.real**2
+    return (harmonics + (lead - np.clip(lead, 0, _MAX_PFC_LEAD)) ** 2) ** 0.5
+
+
+def is_corrected_sine(signature: np.ndarray) -> bool:
+    """Tell whether a load draws as one with PFC does and a heater does not: its filter capacitors make it lead."""
+    first = phasors(signature)[0]
+    return bool(first.imag > _MIN_PFC_LEAD * first.real and pfc_misfit(signature) < _MAX_PFC_MISFIT)
 
 
 def has_shape(changes: np.ndarray, template: np.ndarray) -> Any:

@@ -1,11 +1,14 @@
 """Checks a window of samples and reduces it to one signature per mains cycle."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from meterlens_ebike.ml.features.signatures import BINS, apparent_power, fold, interquartile_mean, watts
+from meterlens_ebike.ml.features.cycles import bin_cycles, find_cycles
+from meterlens_ebike.ml.features.signatures import BINS, fold, interquartile_mean, watts
 from meterlens_shared.errors import InvalidInput, TooLarge
 
 MIN_WINDOW_S = 0.2
@@ -13,11 +16,8 @@ MAX_WINDOW_S = 10.0
 MIN_RMS_VOLTS = 50.0
 MAX_PEAK_VOLTS = 2000.0
 MAX_PEAK_AMPS = 10_000.0
-MAX_FREQUENCY_ERROR = 0.08
 PLATEAU_CYCLES = 25  # those over which a load's signature is averaged
 _MIN_SAMPLES_PER_CYCLE = 100  # fewer are upsampled
-_SLACK_SAMPLES = 0.3  # a cycle that lacks no more than this counts as whole
-_BIN_EDGES = np.arange(2 * BINS + 1) / (2 * BINS)
 _FULL_SCALE_COUNTS = 32_000
 _KAISER_BETA = 7
 # A window is flat if every cycle is this close to their mean: a floor in VA, plus a share of the mean.
@@ -103,59 +103,111 @@ def encode_pairs(window: Window) -> tuple[bytes, float, float]:
 
 def summarize_window(window: Window, max_duration_s: float = MAX_WINDOW_S) -> WindowSummary:
     """Reduce a window to its cycles' signatures, or raise `InvalidInput` or `TooLarge` if it cannot be used."""
-    duration_s = len(window.volts) / window.sample_rate_hz
-    _check_samples(window, duration_s, max_duration_s)
-    volts = window.volts
-    amps = window.amps
-    period = window.sample_rate_hz / window.mains_hz
-    rms_volts = float(volts @ volts / len(volts)) ** 0.5
-    if rms_volts < MIN_RMS_VOLTS:
-        raise InvalidInput(
-            f"There is no mains voltage: {rms_volts:.1f} V RMS. Check the voltage channel and its scale."
-        )
-    if period < _MIN_SAMPLES_PER_CYCLE:
-        factor = int(np.ceil(_MIN_SAMPLES_PER_CYCLE / period))
-        volts = _upsample(volts, factor)
-        amps = _upsample(amps, factor)
-        period *= factor
-    zeros = _find_rising_zeros(volts, period)
-    cycles = fold(_bin_cycles(amps, zeros)) * rms_volts
-    edges = Edges(
-        head_share=float(zeros[1] / (zeros[2] - zeros[1])),
-        tail_share=float((len(volts) - zeros[-2]) / (zeros[-2] - zeros[-3])),
-        cycles=cycles[:: len(cycles) - 1].astype(np.float32),
-    )
-    return summarize_cycles(window.start_s, duration_s, window.mains_hz, rms_volts, cycles[1:-1], edges)
+    return _summarize_alike([window], max_duration_s)[0]
+
+
+def summarize_windows(windows: Sequence[Window]) -> list[WindowSummary | InvalidInput | TooLarge]:
+    """Reduce windows together, which is several times as fast. One that cannot be used gives its error."""
+    groups = defaultdict(list)
+    for place, window in enumerate(windows):
+        groups[len(window.volts), len(window.amps), window.sample_rate_hz, window.mains_hz].append(place)
+    results: dict[int, WindowSummary | InvalidInput | TooLarge] = {}
+    waiting = list(groups.values())
+    while waiting:
+        places = waiting.pop()
+        try:
+            results.update(zip(places, _summarize_alike([windows[place] for place in places]), strict=True))
+        except (InvalidInput, TooLarge) as error:
+            if len(places) == 1:
+                results[places[0]] = error.with_traceback(None)
+            else:
+                waiting += [places[::2], places[1::2]]
+    return [results[place] for place in range(len(windows))]
 
 
 def summarize_cycles(
-    start_s: float, duration_s: float, mains_hz: float, volts: float, cycles: np.ndarray, edges: Edges = NO_EDGES
+    start_s: float, duration_s: float, mains_hz: float, volts: float, cycles: np.ndarray
 ) -> WindowSummary:
     """Summarise a window that is given as one signature per cycle."""
     mean = cycles.sum(axis=0) / len(cycles)
-    departures = cycles - mean
-    tolerance_va = _FLAT_VA + _FLAT_SHARE * apparent_power(mean)
-    if np.einsum("ij,ij->i", departures, departures).max() < BINS * tolerance_va**2:
-        low_w = high_w = float(watts(mean))
+    if _is_flat(cycles - mean, mean):
         cycles = mean[None]
-    else:
-        power_w = watts(cycles)
-        low_w = float(power_w.min())
-        high_w = float(power_w.max())
-    return WindowSummary(start_s, duration_s, mains_hz, volts, low_w, high_w, cycles.astype(np.float32), edges)
+    return WindowSummary(start_s, duration_s, mains_hz, volts, *_power_range(cycles), cycles.astype(np.float32))
 
 
-def _check_samples(window: Window, duration_s: float, max_duration_s: float) -> None:
+def _summarize_alike(windows: Sequence[Window], max_duration_s: float = MAX_WINDOW_S) -> list[WindowSummary]:
+    """Summarise windows of one length, rate and frequency, each as a row of arrays. Raise if any cannot be used."""
+    first = windows[0]
+    duration_s = len(first.volts) / first.sample_rate_hz
+    _check_length(first, max_duration_s)
+    volts = np.array([window.volts for window in windows], float)
+    amps = np.array([window.amps for window in windows], float)
+    rms_volts = _checked_rms_volts(volts, amps)
+    period = first.sample_rate_hz / first.mains_hz
+    if period < _MIN_SAMPLES_PER_CYCLE:
+        factor = int(np.ceil(_MIN_SAMPLES_PER_CYCLE / period))
+        volts, amps = (np.array([_upsample(row, factor) for row in rows]) for rows in (volts, amps))
+        period *= factor
+    zeros, lasts = find_cycles(volts, period)
+    cycles = fold(bin_cycles(amps, zeros)) * rms_volts[:, None, None]
+
+    rows = np.arange(len(windows))
+    periods = zeros[:, 1:] - zeros[:, :-1]
+    heads = zeros[:, 1] / periods[:, 1]
+    tails = (volts.shape[1] - zeros[rows, lasts]) / periods[rows, lasts - 1]
+    cut_cycles = np.stack((cycles[:, 0], cycles[rows, lasts]), axis=1, dtype=np.float32)
+    edges = map(Edges, heads.tolist(), tails.tolist(), cut_cycles)
+    return [
+        WindowSummary(window.start_s, duration_s, first.mains_hz, rms, *kept, own_edges)
+        for window, rms, kept, own_edges in zip(
+            windows, rms_volts.tolist(), _kept_cycles(cycles[:, 1:], lasts - 1), edges, strict=True
+        )
+    ]
+
+
+def _kept_cycles(cycles: np.ndarray, counts: np.ndarray) -> Iterator[tuple[float, float, np.ndarray]]:
+    """Yield each row's lowest and highest power, and its first `counts` cycles or, if they are flat, their mean."""
+    is_whole = (np.arange(cycles.shape[1]) < counts[:, None])[..., None]
+    means = is_whole.mT / counts[:, None, None] @ cycles
+    are_flat = _is_flat((cycles - means) * is_whole, means[:, 0]).tolist()
+    for row, (mean, mean_w) in enumerate(zip(means.astype(np.float32), watts(means[:, 0]).tolist(), strict=True)):
+        if are_flat[row]:
+            yield mean_w, mean_w, mean
+        else:
+            whole = cycles[row, : counts[row]]
+            yield *_power_range(whole), whole.astype(np.float32)
+
+
+def _is_flat(departures: np.ndarray, mean: np.ndarray) -> Any:
+    """Tell of a window, or of each, whether all its cycles lie close to their mean."""
+    tolerance_va = _FLAT_VA + _FLAT_SHARE * (np.vecdot(mean, mean) / BINS) ** 0.5
+    return np.einsum("...i,...i->...", departures, departures).max(axis=-1) < BINS * tolerance_va**2
+
+
+def _power_range(cycles: np.ndarray) -> tuple[float, float]:
+    power_w = watts(cycles).tolist()
+    return min(power_w), max(power_w)
+
+
+def _check_length(window: Window, max_duration_s: float) -> None:
     samples = len(window.volts)
+    duration_s = samples / window.sample_rate_hz
     if samples != len(window.amps):
         raise InvalidInput(f"There are {samples} voltages and {len(window.amps)} currents. Sample them together.")
     if samples - 1 > max_duration_s * window.sample_rate_hz:
         raise TooLarge(f"The samples cover {duration_s:.2f} s. Send at most {max_duration_s:g} s at a time.")
     if samples + 1 < MIN_WINDOW_S * window.sample_rate_hz:
         raise InvalidInput(f"The samples cover {duration_s:.3f} s. Send at least {MIN_WINDOW_S} s.")
-    for name, values, limit in (("voltage", window.volts, MAX_PEAK_VOLTS), ("current", window.amps, MAX_PEAK_AMPS)):
+
+
+def _checked_rms_volts(volts: np.ndarray, amps: np.ndarray) -> np.ndarray:
+    for name, values, limit in (("voltage", volts, MAX_PEAK_VOLTS), ("current", amps, MAX_PEAK_AMPS)):
         if not -limit <= values.min() <= values.max() <= limit:
             raise InvalidInput(f"A {name} is not a finite number within ±{limit:g}. Check the samples and their scale.")
+    rms_volts = (np.vecdot(volts, volts) / volts.shape[1]) ** 0.5
+    if (lowest := rms_volts.min()) < MIN_RMS_VOLTS:
+        raise InvalidInput(f"There is no mains voltage: {lowest:.1f} V RMS. Check the voltage channel and its scale.")
+    return rms_volts
 
 
 def _upsample(samples: np.ndarray, factor: int, reach: int = 8) -> np.ndarray:
@@ -165,36 +217,3 @@ def _upsample(samples: np.ndarray, factor: int, reach: int = 8) -> np.ndarray:
     spaced = np.zeros((len(samples) + 2 * reach) * factor)
     spaced[::factor] = np.pad(samples, reach, mode="reflect", reflect_type="odd")
     return np.convolve(spaced, taps, "valid")[: len(samples) * factor]
-
-
-def _find_rising_zeros(volts: np.ndarray, period: float) -> np.ndarray:
-    """Find where each cycle starts, in samples, continued to one past each end of the window."""
-    width = round(period / 3)  # a mean over a third of a cycle removes noise and the third harmonic
-    running = volts.cumsum()
-    smooth = running[width:] - running[:-width]
-    negative = smooth < 0
-    before = (negative[:-1] > negative[1:]).nonzero()[0]
-    last_negative = smooth[before]
-    zeros = before + last_negative / (last_negative - smooth[before + 1]) + width / 2 + 1
-    periods = zeros[1:] - zeros[:-1]
-    if len(zeros) < len(volts) / period * (1 - MAX_FREQUENCY_ERROR) - 2 or (
-        np.abs(periods - period).max() > MAX_FREQUENCY_ERROR * period
-    ):
-        raise InvalidInput(
-            f"There is no mains voltage within {MAX_FREQUENCY_ERROR:.0%} of mains_hz throughout the window. "
-            "Check mains_hz, sample_rate_hz and that voltage comes first in each pair."
-        )
-    first = float(periods[0])
-    last = float(periods[-1])
-    earlier = zeros[0] - first * np.arange((zeros[0] + _SLACK_SAMPLES) // first + 1, 0, -1)
-    later = zeros[-1] + last * np.arange(1, (len(volts) - zeros[-1] + _SLACK_SAMPLES) // last + 2)
-    return np.concatenate((earlier, zeros, later))
-
-
-def _bin_cycles(amps: np.ndarray, zeros: np.ndarray) -> np.ndarray:
-    """Average the current into 32 bins of each cycle, counting none outside the window."""
-    periods = (zeros[1:] - zeros[:-1])[:, None]
-    running = np.zeros(len(amps) + 1)
-    amps.cumsum(out=running[1:])
-    charge = np.interp(zeros[:-1, None] + periods * _BIN_EDGES, np.arange(float(len(running))), running)
-    return (charge[:, 1:] - charge[:, :-1]) * (2 * BINS / periods)

@@ -65,12 +65,6 @@ def moving_voltage(rng: Generator, steps: int) -> np.ndarray:
     return 1 + drift + _VOLTAGE_FLICKER * _smooth_noise(rng, steps, _STEPS_PER_MINUTE)
 
 
-def as_points(levels: np.ndarray) -> np.ndarray:
-    """Convert a value for each `STEP_S` to the (seconds, value) points of a scene, each held until the next."""
-    starts_s = np.arange(len(levels)) * float(STEP_S)
-    return np.column_stack((np.column_stack((starts_s, starts_s + STEP_S - 0.02)).ravel(), levels.repeat(2)))
-
-
 def _constant_current(rng: Generator, creep_per_minute: float, minutes: tuple[int, int] = (60, 300)) -> np.ndarray:
     levels = 1 + creep_per_minute * np.arange(rng.integers(*minutes) * _STEPS_PER_MINUTE) / _STEPS_PER_MINUTE
     return levels[levels <= 1 + _MAX_GAIN]
