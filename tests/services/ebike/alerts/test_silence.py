@@ -44,6 +44,19 @@ def test_an_alert_goes_stale_by_the_servers_clock_and_comes_back_with_its_meter(
     assert event_types(desk)[5:] == ["stale", "stale", "resumed", "resumed"]
 
 
+def test_an_alert_whose_phase_falls_silent_is_stale_though_other_phases_send(desk, client):
+    report(desk, "confirmed")
+    let_minutes_pass(desk, 11, check=False)
+    for _ in range(2):
+        hear(desk, data_until_s=ONSET_S + 660)
+        silence.update_stale_alerts(desk)
+        assert states(client) == ["stale"]
+    report(desk, "confirmed", 700)
+    hear(desk, data_until_s=ONSET_S + 730)
+    silence.update_stale_alerts(desk)
+    assert event_types(desk)[2:] == ["stale", "resumed"]
+
+
 def test_a_finding_resumes_a_stale_alert_for_good(desk, client):
     report(desk, "confirmed")
     let_minutes_pass(desk, 11)

@@ -52,7 +52,9 @@ def lock_outdated_alerts(connection: Connection, alert_ids: Sequence[str], cutof
 
 
 def _is_outdated(cutoff: datetime) -> ColumnElement[bool]:
-    is_heard = exists().where(heartbeats.c.meter_id == alerts.c.meter_id, heartbeats.c.heard_at >= cutoff)
+    # Later windows that have not moved an alert on are of the meter's other phases.
+    is_its_phase = (alerts.c.measured_at >= cutoff) | (heartbeats.c.data_until <= alerts.c.data_until)
+    is_heard = exists().where(heartbeats.c.meter_id == alerts.c.meter_id, heartbeats.c.heard_at >= cutoff, is_its_phase)
     # The last term covers an alert whose meter's heartbeat is still in another replica's memory.
     fell_silent = alerts.c.state.in_(("suspected", "confirmed")) & ~is_heard & (alerts.c.measured_at < cutoff)
     return fell_silent | ((alerts.c.state == "stale") & is_heard)

@@ -56,7 +56,7 @@ def update_stale_alerts(platform: Platform) -> None:
                 if row["state"] == "stale":
                     transaction.resume(row)
                 else:
-                    reason = "Nothing has arrived from its meter for ten minutes. The charger may still be on."
+                    reason = "Its meter has sent nothing on its phase for ten minutes. The charger may still be on."
                     transaction.update(row, "alert.stale", state="stale", reason=reason)
 
 
