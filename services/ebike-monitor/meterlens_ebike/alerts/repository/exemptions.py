@@ -1,16 +1,19 @@
 """Rows of `exemptions`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from meterlens_shared.clock import now
 from meterlens_shared.consumption.tenures import tenure_at, tenures_by_meter
 from meterlens_shared.errors import NotFound
 from meterlens_shared.schemas.ebike.alerts import Exemption
 from meterlens_shared.store.database import batches, upsert
+from meterlens_shared.store.queries import fetch_dicts
 from meterlens_shared.store.tables.alerts import exemptions
+
+_OF_METERS = select(exemptions).where(exemptions.c.meter_id.in_(bindparam("ids", expanding=True)))
 
 
 def list_exemptions(connection: Connection, after: str, limit: int) -> list[Exemption]:
@@ -39,16 +42,16 @@ def delete_exemption(connection: Connection, meter_id: str) -> None:
 
 
 def find_exemptions(connection: Connection, meter_ids: Sequence[str]) -> list[Exemption]:
-    queries = (select(exemptions).where(exemptions.c.meter_id.in_(ids)) for ids in batches(meter_ids))
-    return _as_exemptions(connection, [row for query in queries for row in connection.execute(query).mappings()])
+    rows = [row for ids in batches(meter_ids) for row in fetch_dicts(connection, _OF_METERS, ids=list(ids))]
+    return _as_exemptions(connection, rows)
 
 
-def _as_exemptions(connection: Connection, rows: Sequence[RowMapping]) -> list[Exemption]:
+def _as_exemptions(connection: Connection, rows: Sequence[Mapping[Any, Any]]) -> list[Exemption]:
     """Convert rows, and work out which are active. An approval is of one customer, and does not pass to the next."""
     tenures = tenures_by_meter(connection, [row["meter_id"] for row in rows])
     time = now()
 
-    def is_active(row: RowMapping) -> bool:
+    def is_active(row: Mapping[Any, Any]) -> bool:
         current = tenure_at(tenures[row["meter_id"]], time.timestamp())
         if current is None or current.meter.customer_id != row["customer_id"]:
             return False

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func, select
 
 from meterlens_ebike.alerts.repository.alerts import AlertRow
 from meterlens_ebike.alerts.repository.exemptions import exempt_meters
 from meterlens_shared.clock import now, to_time
 from meterlens_shared.schemas.ebike.alerts import WatchedMeter
 from meterlens_shared.store.database import conflict_insert
+from meterlens_shared.store.queries import fetch
 from meterlens_shared.store.tables.alerts import alerts, heartbeats
 from meterlens_shared.store.tables.ebike import meter_faults
 from meterlens_shared.store.tables.records import meters
@@ -18,6 +19,12 @@ from meterlens_shared.store.tables.records import meters
 SILENT_AFTER = timedelta(minutes=10)
 
 _WATCHED = meters.outerjoin(heartbeats).outerjoin(meter_faults)
+_REPORTS = (
+    select(meters.c.id, *heartbeats.c["heard_at", "data_until"], *meter_faults.c["detail", "seen_at"])
+    .select_from(_WATCHED)
+    .order_by(meters.c.id)
+)
+_REPORTS_OF_METERS = _REPORTS.where(meters.c.id.in_(bindparam("ids", expanding=True)))
 _ONLY_REFUSED = heartbeats.c.heard_at.is_(None) & meter_faults.c.seen_at.is_not(None)
 
 
@@ -61,7 +68,7 @@ def _is_outdated(cutoff: datetime) -> ColumnElement[bool]:
 
 
 def get_watched_meters(connection: Connection, meter_ids: Sequence[str]) -> list[WatchedMeter]:
-    return _watched_meters(connection, meters.c.id.in_(meter_ids))
+    return _watched_meters(connection, fetch(connection, _REPORTS_OF_METERS, ids=list(meter_ids)))
 
 
 def list_silent_meters(
@@ -70,7 +77,8 @@ def list_silent_meters(
     is_silent = (heartbeats.c.heard_at < now() - silence) | _ONLY_REFUSED
     if never_heard:
         is_silent |= heartbeats.c.heard_at.is_(None)
-    return _watched_meters(connection, is_silent & (meters.c.id > after), limit)
+    query = _REPORTS.where(is_silent, meters.c.id > after).limit(limit)
+    return _watched_meters(connection, connection.execute(query).all())
 
 
 def count_silent_meters(connection: Connection) -> int:
@@ -78,13 +86,8 @@ def count_silent_meters(connection: Connection) -> int:
     return connection.execute(select(func.count()).select_from(_WATCHED).where(is_silent)).scalar_one()
 
 
-def _watched_meters(
-    connection: Connection, condition: ColumnElement[bool], limit: int | None = None
-) -> list[WatchedMeter]:
-    fault = case((meter_faults.c.seen_at >= now() - SILENT_AFTER, meter_faults.c.detail))
-    query = select(meters.c.id, heartbeats.c.heard_at, heartbeats.c.data_until, fault).select_from(_WATCHED)
-    rows = connection.execute(query.where(condition).order_by(meters.c.id).limit(limit)).all()
-    exempt = exempt_meters(connection, [row.id for row in rows])
+def _watched_meters(connection: Connection, rows: Sequence[Sequence[Any]]) -> list[WatchedMeter]:
+    exempt = exempt_meters(connection, [row[0] for row in rows])
     cutoff = now() - SILENT_AFTER
     return [
         WatchedMeter(
@@ -93,7 +96,7 @@ def _watched_meters(
             data_until=data_until,
             silent=heard_at is None or heard_at < cutoff,
             exempt=meter_id in exempt,
-            fault=fault,
+            fault=fault if fault_at and fault_at >= cutoff else None,
         )
-        for meter_id, heard_at, data_until, fault in rows
+        for meter_id, heard_at, data_until, fault, fault_at in rows
     ]

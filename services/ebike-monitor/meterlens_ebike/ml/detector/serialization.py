@@ -187,7 +187,7 @@ def _upgrade_track(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _upgrade_state(reconciled_s: float, has_alerted: bool, outbox: dict[str, Any], phases: dict[str, Any]) -> Any:
     """Convert release 0.1's header. Its open tracks are left to be read from their alerts, which have their ids."""
-    upgraded = {}
+    upgraded: dict[str, Any] = {}
     for name, (windows, row_count, (_, newest_s, inflow_s, day, lowest_w, *_)) in phases.items():
         heard_s = max(reconciled_s, newest_s)
         values: list[Any] = [newest_s, inflow_s, day, lowest_w, 0.0, newest_s, [], 0.0, heard_s, None, bool(name)]
