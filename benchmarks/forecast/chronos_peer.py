@@ -1,7 +1,7 @@
 """Chronos-2, in the peers' environment: `python chronos_peer.py CASES.json RESULTS.json`.
 
 A case has hourly `kw` (null where missing), and `covariates` by name, which run on over the 24 hours to forecast.
-The weights are run as bfloat16, which is several times faster on a processor that has it.
+The weights are run as bfloat16, which is faster on a processor that has it.
 """
 
 import json

@@ -1,9 +1,8 @@
 """The day ahead of offices, transformers and a substation with solar, and transformers' peaks.
 
-    python -m benchmarks.forecast.planning DATA_FOLDER [--peer-python PEERS_VENV/bin/python] [--peer-every 4]
+    python -m benchmarks.forecast.planning DATA_FOLDER [--peer-python PEERS_VENV/bin/python]
 
-The weather that occurred is known in advance. With `--peer-python`, Chronos-2 is set beside the default on every
-`--peer-every`th case.
+The weather that occurred is known in advance. With `--peer-python`, Chronos-2 is set beside the default.
 """
 
 import argparse
@@ -115,7 +114,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer-python")
-    parser.add_argument("--peer-every", type=int, default=1)
     arguments = parser.parse_args()
     model = shipped_model()
     (substation,) = read_set(arguments.data / "forecast/substations")
@@ -135,10 +133,8 @@ def main() -> None:
         )
         rows.append([name, len(cases), _wape(cases, default), _wape(cases, naive)])
         if arguments.peer_python:
-            some = slice(None, None, arguments.peer_every)
-            chronos = _chronos(list(map(_for_chronos, cases[some], inputs[some])), arguments.peer_python)
-            rows[-1] += [len(chronos), _wape(cases[some], default[some]), _wape(cases[some], chronos)]
-    header = ["Set", "Days", "Default", "Seasonal naive", "Days of the sample", "Default on those", "Chronos-2"]
+            rows[-1].append(_wape(cases, _chronos(list(map(_for_chronos, cases, inputs)), arguments.peer_python)))
+    header = ["Set", "Days", "Default", "Seasonal naive", "Chronos-2"]
     print_table(header[: len(rows[0])], rows, "### The day ahead by hours: mean WAPE, %", digits=2)
     header = ["Error, %", "Inside the 80% interval, %", "Brier skill"]
     print_table(header, [_peak_row(sets["Transformers"], model)], "### Transformers' daily peaks, 1 to 3 days ahead")

@@ -1,4 +1,4 @@
-"""The default on sites that it has never seen: the shipped model's recipe, trained three times with sites left out.
+"""The default on sites that it has never seen: the networks for buildings, trained three times with sites left out.
 
 python -m benchmarks.forecast.unseen_sites DATA_FOLDER
 """
