@@ -138,6 +138,7 @@ class Routes:
         self.call("put_import_profile", {"name": "bench"}, json={"import_id": self.ids["job_id"]})
         self.call("get_import_profile", {"name": "bench"})
         self.call("delete_import_profile", {"name": "bench"})
+        self.call("list_import_subjects")
         self.call("undo_import")
         rows = "timestamp,kwh\n2025-01-01T00:00Z,1\n2025-01-01T01:00Z,2"
         self.product.run_job(f"/v1/imports?kind=readings&meter_id={self.scratch_id}", content=rows)

@@ -129,6 +129,22 @@ def count_changed_records(connection: Connection, job_number: int) -> int:
     return connection.execute(select(func.count()).select_from(changed.subquery())).scalar_one()
 
 
+def changed_series(connection: Connection, job_number: int, after: str, limit: int) -> Sequence[str]:
+    """List the meters or sites to which a job has written readings or samples, in order of id."""
+    owner_id = series_changes.c.owner_id
+    query = select(owner_id).where(series_changes.c.job_number == job_number, owner_id > after)
+    return connection.scalars(query.distinct().order_by(owner_id).limit(limit)).all()
+
+
+def changed_records(
+    connection: Connection, job_number: int, kinds: Sequence[str], after: str, limit: int
+) -> Sequence[str]:
+    """List the owners of the records of these kinds that a job has created or changed, in order of id."""
+    owner_id = record_changes.c.owner_id
+    query = select(owner_id).filter_by(job_number=job_number).where(record_changes.c.kind.in_(kinds), owner_id > after)
+    return connection.scalars(query.distinct().order_by(owner_id).limit(limit)).all()
+
+
 def mark_undone(connection: Connection, job_id: str, undo_job_id: str) -> None:
     connection.execute(update(imports).filter_by(job_id=job_id).values(undo_job_id=undo_job_id))
 

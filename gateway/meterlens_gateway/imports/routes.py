@@ -10,7 +10,7 @@ from meterlens_gateway.imports.undo import service as undo
 from meterlens_gateway.uploads import FILE_BODY
 from meterlens_shared.schemas.admin.jobs import Job, JobStatus
 from meterlens_shared.schemas.common import Id, Page, Text
-from meterlens_shared.schemas.data.import_history import Import, ImportSummary
+from meterlens_shared.schemas.data.import_history import Import, ImportSubject, ImportSummary
 from meterlens_shared.schemas.data.imports import FirstRows, ImportRequest
 from meterlens_shared.web.access import ReadsRecords, UsesPlatform, WritesRecords
 from meterlens_shared.web.routing import Cursor, Limit, api_router
@@ -51,6 +51,17 @@ def list_imports(
 def get_import(_: ReadsRecords, platform: UsesPlatform, job_id: ImportId) -> Import:
     """Get an import, with its receipt or its error."""
     return service.get_import(platform, job_id)
+
+
+@router.get("/{job_id}/subjects")
+def list_import_subjects(
+    _: ReadsRecords, platform: UsesPlatform, job_id: ImportId, cursor: Cursor = None, limit: Limit = 100
+) -> Page[ImportSubject]:
+    """List the meters or sites that an import gave values, or the records that it created or changed.
+
+    It answers for as long as the import can be undone.
+    """
+    return service.list_subjects(platform, job_id, cursor, limit)
 
 
 @router.post("/{job_id}/first-rows")

@@ -13,18 +13,31 @@ from meterlens_gateway.imports import repository
 from meterlens_gateway.imports.profiles.layouts import PROFILE
 from meterlens_gateway.imports.profiles.service import get_profile
 from meterlens_gateway.uploads import submit_upload
-from meterlens_shared.errors import Forbidden, InvalidInput, NotFound
+from meterlens_shared.errors import Conflict, Forbidden, InvalidInput, NotFound
 from meterlens_shared.jobs.queue import new_job_row
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.admin.keys import Caller
 from meterlens_shared.schemas.common import Page
-from meterlens_shared.schemas.data.import_history import Import, ImportSummary, StoredPart
+from meterlens_shared.schemas.data.import_history import Import, ImportSubject, ImportSummary, StoredPart, SubjectType
 from meterlens_shared.schemas.data.imports import FirstRows, ImportOptions, ImportRequest
 from meterlens_shared.store.series.files import delete_file, read_chunks
-from meterlens_shared.web.routing import number_cursor, page_by_position
+from meterlens_shared.web.routing import number_cursor, page_by_id, page_by_position, text_cursor
 
 LANE = "imports"  # imports, corrections and undos run in the order sent, so that the later of two files wins
+# Whose data each kind of import writes, and in which kinds of record. Those that name none write series.
+SUBJECTS: dict[str, tuple[SubjectType, tuple[str, ...]]] = {
+    "readings": ("meter", ()),
+    "power": ("meter", ()),
+    "weather": ("site", ()),
+    repository.TIMEZONE_CORRECTION: ("meter", ()),
+    "meters": ("meter", ("meter", "handover")),
+    "customers": ("customer", ("customer",)),
+    "opt_outs": ("customer", ("customer",)),
+    "labels": ("customer", ("answers",)),
+    "ratings": ("customer", ("ratings",)),
+    "offers": ("offer", ("offer",)),
+}
 
 
 def require_scope_for(caller: Caller, kind: str) -> None:
@@ -95,6 +108,23 @@ def get_import(platform: Platform, job_id: str) -> Import:
     was_cut_short = job.status in ("failed", "cancelled") and summary.undoable_until is not None
     stored = _stored_part(platform, job.position) if was_cut_short else None
     return Import(**dict(summary), receipt=job.result, error=job.error, stored=stored)
+
+
+def list_subjects(platform: Platform, job_id: str, cursor: str | None, limit: int) -> Page[ImportSubject]:
+    """List whose data an import wrote, from what is kept to undo it."""
+    after = text_cursor(cursor)
+    with platform.records.read() as connection:
+        job = repository.get_import(connection, job_id)
+    if _summary(platform, job).undoable_until is None:
+        raise Conflict("This is known only of an import that can still be undone, and not of a dry run.")
+    subject, record_kinds = SUBJECTS[job.kind]
+    if record_kinds:
+        with platform.records.read() as connection:
+            ids = repository.changed_records(connection, job.position, record_kinds, after, limit + 1)
+    else:
+        with platform.series.read() as connection:
+            ids = repository.changed_series(connection, job.position, after, limit + 1)
+    return page_by_id([ImportSubject(type=subject, id=id_) for id_ in ids], limit)
 
 
 def collect_first_rows(platform: Platform, caller: Caller, job_id: str) -> FirstRows:

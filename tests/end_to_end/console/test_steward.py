@@ -62,6 +62,7 @@ def test_files_are_corrected_mapped_imported_and_undone(signed_in, demo, tmp_pat
     expect(page.locator("tbody a")).to_have_text(["steward", "steward-a", "steward-b"])
     page.goto("/#/imports?imports.search=flats")
     page.get_by_role("link", name="flats.csv").press("Enter")  # one, since its previews are not listed
+    expect(card(page, "What it wrote to").get_by_role("link")).to_have_text(["steward-a", "steward-b"])
     press(page, "Undo")
     confirm(page, "Undo the import")
     expect(card(page, "What the undo did")).to_contain_text("Values removed672")

@@ -1,13 +1,15 @@
 """Imports after the fact: their list, undoing them, correcting stored readings, and saved answers."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from meterlens_shared.schemas.admin.jobs import JobStatus
 from meterlens_shared.schemas.common import Id, Problem, Schema, Time, Timezone, example, example_of
 from meterlens_shared.schemas.data.imports import Layout
+
+SubjectType = Literal["meter", "site", "customer", "offer"]
 
 
 class ImportSummary(Schema):
@@ -71,6 +73,14 @@ class Import(ImportSummary):
     """Why it failed."""
     stored: StoredPart | None = None
     """What it had stored when it failed or was cancelled, for as long as that can be undone."""
+
+
+class ImportSubject(Schema):
+    model_config = example(type="meter", id="m-17")
+
+    type: SubjectType
+    """It follows from the kind of file."""
+    id: str
 
 
 class UndoReceipt(Schema):

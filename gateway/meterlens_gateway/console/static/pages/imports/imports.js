@@ -2,7 +2,7 @@
 
 import { call, get, isUnfinished, jobResult, path, session } from "../../api.js";
 import { fill, h } from "../../dom.js";
-import { count, moment, number } from "../../format.js";
+import { count, moment, number, words } from "../../format.js";
 import { asking } from "../../parts/dialogs.js";
 import { cancelButton, keepFresh } from "../../parts/jobs.js";
 import { list } from "../../parts/list.js";
@@ -120,6 +120,13 @@ function resultOf({ kind, receipt, dry_run: isPreview }) {
   return card("Receipt", h("p", link(path`/meters/${receipt.meter_id}`, `Meter ${receipt.meter_id}`), ": ", moved));
 }
 
+function subjectList(one) {
+  const linked = ({ type, id }) => (type === "site" ? id : link(`/${type}s` + path`/${id}`, id));
+  const columns = { Kind: ({ type }) => words(type), Id: linked };
+  const found = list({ name: "subjects", route: `${routeOf(one)}/subjects`, columns, rows: 10, nothing: "Nothing." });
+  return card("What it wrote to", found);
+}
+
 export function receiptPage(id) {
   const here = visit;
   const undoOutcome = h("div.stack");
@@ -146,6 +153,7 @@ export function receiptPage(id) {
       h("section.card", about, answers.length > 0 && h("small", answers.join(" · "))),
       undoOutcome,
       one.receipt && resultOf(one),
+      one.undoable_until && !isUnfinished(one) && subjectList(one),
     ];
   });
   const fresh = keepFresh(page.reload);
