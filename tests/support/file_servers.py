@@ -1,4 +1,4 @@
-"""OpenSSH, SeaweedFS's S3 and a web server of the tests' own, on loopback. Each gives a source's definition."""
+"""OpenSSH, SeaweedFS and a web server of the tests' own, on loopback. Each gives a source's definition."""
 
 import getpass
 import json
@@ -31,7 +31,7 @@ def _running(command, port, folder):
     with (folder / "log").open("ab") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process:
         try:
             wait_for_port(port, process)
-            yield
+            yield process
         finally:
             process.kill()
 
@@ -48,13 +48,13 @@ class SftpServer:
         self.credentials = {"user": getpass.getuser(), "private_key": (folder / "user").read_text()}
         self.credentials["password"] = PASSPHRASE
 
-    def running(self):
+    def running(self, command="internal-sftp"):
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)  # its service would make this
         (config := self.folder / "config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {self.folder}/host\nPidFile none\nStrictModes no\n"
             f"AuthorizedKeysFile {self.folder}/user.pub\nAuthenticationMethods publickey\nLogLevel VERBOSE\n"
-            "Subsystem sftp internal-sftp\nForceCommand internal-sftp\n"
+            f"Subsystem sftp internal-sftp\nForceCommand {command}\n"
         )
         return _running([_program("sshd"), "-D", "-e", "-f", config], self.port, self.folder)
 
@@ -64,8 +64,8 @@ class SftpServer:
 
 
 class S3Server:
-    def __init__(self, url, client):
-        self.url, self.client = url, client
+    def __init__(self, url, client, over_sftp):
+        self.url, self.client, self.over_sftp = url, client, over_sftp
 
     def put(self, key, content):
         self.client.put_object(Bucket="files", Key=key, Body=content)
@@ -77,23 +77,29 @@ class S3Server:
 
 @contextmanager
 def s3_server(folder):
-    """Yield a server that checks signatures, with the bucket `files`."""
+    """Yield a server that checks signatures, with the bucket `files`. It also serves that over SFTP."""
     keys = {"accessKey": S3_KEYS["access_key_id"], "secretKey": S3_KEYS["secret_access_key"]}
     identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     command = [_program("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-master.peers=none", "-master.telemetry=false"]
     command += ["-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=1MiB", "-filer.localSocket=filer.sock"]
     command += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"]
+    user = {"Username": "reader", "Password": PASSPHRASE, "HomeDir": "/buckets/files", "Permissions": {"/": ["*"]}}
+    (folder / "users.json").write_text(json.dumps([user]))
+    command += ["-sftp", "-sftp.userStoreFile=users.json", "-sftp.sshPrivateKey=host", "-sftp.localSocket=sftp.sock"]
     with ExitStack() as stack:
         names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-        ports = {name: stack.enter_context(reserved_port()) for name in names}
+        ports = {name: stack.enter_context(reserved_port()) for name in [*names, "sftp.port"]}
         command += [f"-{name}={port}" for name, port in ports.items()]
-        stack.enter_context(_running(command, ports["s3.port"], folder))
+        over_sftp = SftpServer(folder, ports["sftp.port"])
+        over_sftp.credentials = {"user": "reader", "password": PASSPHRASE}
+        process = stack.enter_context(_running(command, ports["s3.port"], folder))
+        wait_for_port(over_sftp.port, process)
         url = f"http://127.0.0.1:{ports['s3.port']}"
         config = Config(proxies={}, retries={"total_max_attempts": 1})
         keys = {f"aws_{name}": value for name, value in S3_KEYS.items()}
         client = Session().create_client("s3", "us-east-1", endpoint_url=url, config=config, **keys)
-        server = S3Server(url, stack.enter_context(closing(client)))
+        server = S3Server(url, stack.enter_context(closing(client)), over_sftp)
         for attempts_left in range(300, -1, -1):  # it listens before it can store
             with suppress(*((BotoCoreError, ClientError) if attempts_left else ())):
                 if not client.list_buckets()["Buckets"]:

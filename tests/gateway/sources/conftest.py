@@ -1,5 +1,6 @@
 import os
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 import pytest
 
@@ -24,11 +25,11 @@ class Clock(datetime):
     """Stands still until a test moves it, but for a microsecond at each reading."""
 
     time = START
+    readings = count()
 
     @classmethod
     def now(cls, _):
-        cls.time += timedelta(microseconds=1)
-        return cls.time
+        return cls.time + timedelta(microseconds=next(cls.readings))
 
 
 class Steward:
@@ -89,16 +90,17 @@ class Steward:
 def make_steward(make_platform, tmp_path, monkeypatch, request):
     monkeypatch.setattr(clock, "datetime", Clock)
     monkeypatch.setattr(Clock, "time", START)
+    monkeypatch.setattr(Clock, "readings", count())
     for chore in ("tend_sources", "send_messages"):
         monkeypatch.setattr(app, chore, lambda _: None)
     (folder := tmp_path / "incoming").mkdir()
 
-    def make(before_start=lambda _: None, **settings):
+    def make(before_start=lambda _: None, until_end_of=request, **settings):
         basics = {"source_folders": [folder], "source_key": SOURCE_KEY, "webhook_allowed_networks": ["127.0.0.1/32"]}
         platform = make_platform(**basics | settings)
         before_start(platform)
         client = admin_client(app.create_app(platform)).__enter__()
-        request.addfinalizer(lambda: client.__exit__(None, None, None))
+        until_end_of.addfinalizer(lambda: client.__exit__(None, None, None))
         return Steward(platform, client, folder)
 
     return make
@@ -111,7 +113,8 @@ def steward(make_steward):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def each_steward(request, make_steward):
-    return make_steward(database_url=request.getfixturevalue("postgres_url") if request.param != "sqlite" else None)
+    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+    return make_steward(until_end_of=request, database_url=url)  # it must stop before its database is dropped
 
 
 @pytest.fixture(scope="module")

@@ -90,6 +90,13 @@ def test_after_an_outage_each_named_night_is_asked_after(steward):
     assert steward.get("/v1/source-alarms")["items"] == []
 
 
+def test_other_files_that_keep_coming_do_not_put_off_a_named_ones_alarm(steward):
+    steward.put(schedule=NAMED, settle_s=120)
+    steward.deliver("other.csv", day(1))
+    steward.wait(hours=5)
+    assert (steward.files(), steward.alarms()) == ([("other.csv", "waiting")], ["missing"])
+
+
 def test_too_few_files_are_missing_ones(steward):
     steward.put(schedule=BY_SIX | {"files_due": 2})
     steward.deliver("a.csv", day(1))

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from meterlens_cli.backup.contents import snapshot
+from meterlens_gateway.sources.places.s3 import Bucket
 from tests.gateway.sources.conftest import PATH, day
 from tests.support.file_servers import PASSPHRASE, S3_KEYS, SftpServer, WebServer
 from tests.support.in_process import assert_problem
@@ -46,6 +47,20 @@ def test_sftp_gives_whole_files_and_is_caught_up_after_an_outage(steward, tmp_pa
     assert steward.kwh() == [2, 2]
 
 
+def test_a_server_whose_sftp_never_starts_is_given_up(steward, tmp_path, monkeypatch):
+    monkeypatch.setattr("meterlens_gateway.sources.places.sftp.TIMEOUT_S", 2)
+    with reserved_port() as port, (server := SftpServer(tmp_path, port)).running("cat >/dev/null; true"):
+        steward.put(**server.source(steward.folder))
+        assert "connection broke" in steward.failure()
+
+
+def test_another_sftp_server_takes_a_password(steward, s3):
+    s3.put("password/a.csv", day(1))
+    steward.put(**s3.over_sftp.source("password"))
+    steward.fetch()
+    assert steward.kwh() == [1, 1]
+
+
 def test_an_unknown_host_key_is_named_and_gets_no_credentials(steward, sftp):
     before = sftp.log.read_text().count("publickey")
     for keys in ([], ["SHA256:" + 43 * "A"]):
@@ -72,8 +87,6 @@ def test_s3_gives_whole_objects_and_their_corrections(steward, s3):
 
 
 def test_an_object_that_is_replaced_after_its_listing_waits(steward, s3, monkeypatch):
-    from meterlens_gateway.sources.places.s3 import Bucket
-
     s3.put("replaced/a.csv", day(1))
     copy = Bucket.copy
     monkeypatch.setattr(Bucket, "copy", lambda *given: s3.put("replaced/a.csv", day(1, 2)) or copy(*given))

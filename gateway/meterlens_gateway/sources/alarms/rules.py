@@ -88,16 +88,16 @@ def review_deadline(connection: Connection, source: StoredSource) -> None:
     due_at = source.due_at
     if due_at is None or due_at > now():
         return
-    waiting = sources.waiting_files(connection, source.name).values()
+    schedule = source.definition.schedule
+    name = with_dates(schedule.name_due, due_at, schedule.timezone) if schedule.name_due else None
+    digest = name_digest(name) if name else ""
+    waiting = [row for key, row in sources.waiting_files(connection, source.name).items() if digest in ("", key)]
     was_looked_at = source.looked_at is not None and source.looked_at >= due_at
     pending_since = [row.recorded_at for row in waiting]
     if not was_looked_at:
         pending_since.append(sources.unfinished_look_time(connection, source.name) or due_at)
     if any(now() - time < GRACE for time in pending_since):
         return
-    schedule = source.definition.schedule
-    name = with_dates(schedule.name_due, due_at, schedule.timezone) if schedule.name_due else None
-    digest = name_digest(name) if name else ""
     arrived = sources.count_arrivals(connection, source.name, source.counted_from, digest)
     if (owed := schedule.files_due - arrived) > 0:
         lacking = f"Only {arrived} of {schedule.files_due} files had" if arrived else "No new file had"

@@ -4,6 +4,7 @@ import io
 import logging
 import socket
 import stat
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -59,7 +60,12 @@ def open_sftp(place: SftpPlace, credentials: Mapping[str, Any]) -> Iterator["Sft
             timeout=TIMEOUT_S,
             channel_timeout=TIMEOUT_S,
         )
-        files = client.open_sftp()
+        give_up = threading.Timer(TIMEOUT_S, client.close)  # Paramiko would wait for ever for SFTP to start
+        give_up.start()
+        try:
+            files = client.open_sftp()
+        finally:
+            give_up.cancel()
         files.get_channel().settimeout(TIMEOUT_S)
         yield Sftp(files, place.folder)
 

@@ -34,9 +34,15 @@ function stateOf({ alarms, paused, error, looked_at: lookedAt }) {
   return error ? badge("pending", "Last look failed") : lookedAt ? badge("active", "Working") : badge("none", "New");
 }
 
-/** Files come and alarms end by themselves. */
-function keepUpToDate(signal, ...parts) {
-  const timer = setInterval(() => document.hidden || parts.forEach((part) => part.reload()), REFRESH_MS);
+/** Calls `reload` when a route's reply changes, and not otherwise, since that ends a click or a selection. */
+function whenChanged(routes, signal, reload) {
+  let seen;
+  const timer = setInterval(async () => {
+    if (document.hidden) return;
+    const replies = JSON.stringify(await Promise.all(routes.map((route) => get(route).catch(() => null))));
+    if (replies !== seen && !signal.aborted) reload();
+    seen = replies;
+  }, REFRESH_MS);
   signal.addEventListener("abort", () => clearInterval(timer));
 }
 
@@ -52,7 +58,7 @@ export function sourcesPage(_, signal) {
     },
     nothing: "There are no sources yet. Add the folder, server or URL where your files arrive.",
   });
-  keepUpToDate(signal, sources);
+  whenChanged([SOURCES], signal, sources.reload);
   const add = () => sourceDialog(null, ({ name }) => go(path`/sources/${name}`));
   return [
     heading(
@@ -181,6 +187,6 @@ export function sourcePage(name, signal) {
     ];
   });
   const files = fileList(route, reload);
-  keepUpToDate(signal, about, files);
+  whenChanged([route, `${route}/files`], signal, reload);
   return [about, tested, card("Files", files)];
 }
