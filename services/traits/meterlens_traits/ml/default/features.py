@@ -31,7 +31,7 @@ SIZES = {
 }
 SPIKES_KW = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5])
 LAGS_H = (1, 2, 3, 4, 6, 12, 24, 48)
-STEPS_PER_KW = 1e5  # Power is compared with a limit in whole steps, so that float noise decides no tie.
+MICRO = 1e6  # Power is compared with a limit in whole millionths of a kW, so that float noise decides no tie.
 FLAT_DAY = 0.25  # The spread of log power over a day on which, most likely, nobody was in.
 
 
@@ -41,13 +41,11 @@ def profile_groups(kwh: np.ndarray) -> Groups:
     log = np.log(kw + FLOOR_KW)
     by_hour = _first(kw, axis=2)
     standby = _second_lowest(by_hour)  # since a day's lowest hour may be a power cut
-    # Single precision is quicker, and enough for means. Quantiles tie between homes, so they keep their last digit.
-    kw32, log32, kwh32 = (values.astype(np.float32) for values in (kw, log, kwh))
-    yield from _by_hour(kw32, log32)
+    yield from _by_hour(kw, log)
     yield from _distribution(kw, log, standby)
-    yield from _by_day(by_hour, log32, standby)
-    yield from _rhythm(kw32.reshape(len(kw), -1), log32.reshape(len(kw), -1))
-    yield from (group._replace(needs_half_hours=True) for group in _within_hours(2 * kwh32, kw32, by_hour, log32))
+    yield from _by_day(by_hour, log, standby)
+    yield from _rhythm(kw.reshape(len(kw), -1), log.reshape(len(kw), -1))
+    yield from (group._replace(needs_half_hours=True) for group in _within_hours(2 * kwh, kw, by_hour, log))
 
 
 def normal_scores(features: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -121,8 +119,7 @@ def _within_hours(half_hour_kw: np.ndarray, kw: np.ndarray, by_hour: np.ndarray,
     fine = half_hour_kw.reshape(len(kw), -1)
     coarse = kw.reshape(len(kw), -1)
     log_fine = np.log(fine + FLOOR_KW)
-    steps = np.rint(fine * STEPS_PER_KW)
-    shares = _count_above(steps[:, 1:-1] - np.maximum(steps[:, :-2], steps[:, 2:]), SPIKES_KW) / (fine.shape[1] - 2)
+    shares = _count_above(fine[:, 1:-1] - np.maximum(fine[:, :-2], fine[:, 2:]), SPIKES_KW) / (fine.shape[1] - 2)
     yield Group("the number of small half-hour spikes", shares[:, :4])
     yield Group("the number of large half-hour spikes", shares[:, 4:])
     changes = np.diff(fine)
@@ -157,23 +154,21 @@ def _mean_of_days(values: np.ndarray) -> np.ndarray:
 
 
 def _second_lowest(by_hour: np.ndarray) -> np.ndarray:
-    lowest = by_hour.min(axis=0)
-    is_lowest = by_hour == lowest
-    has_twin = is_lowest.view(np.uint8).sum(axis=0, dtype=np.uint8) > 1
-    return np.where(has_twin, lowest, np.where(is_lowest, np.inf, by_hour).min(axis=0))
+    lowest_so_far = np.minimum.accumulate(by_hour)
+    return np.maximum(lowest_so_far[:-1], by_hour[1:]).min(axis=0)
 
 
-def _count_above(steps: np.ndarray, limits_kw: np.ndarray) -> np.ndarray:
-    """Count the values of blocks × time, given in whole steps, that exceed each limit, as blocks × limits."""
-    return count_true(steps > np.rint(limits_kw * STEPS_PER_KW).astype(np.float32)[:, None, None]).T
+def _count_above(kw: np.ndarray, limits_kw: np.ndarray) -> np.ndarray:
+    """Count the values of blocks × time that exceed each limit, as blocks × limits."""
+    # float32 holds whole numbers exactly up to far above the highest limit.
+    micro_kw, limits = (np.rint(values * MICRO).astype(np.float32) for values in (kw, limits_kw))
+    return count_true(micro_kw > limits[:, None, None]).T
 
 
 def _histogram(kw: np.ndarray) -> np.ndarray:
-    steps = np.rint(kw.reshape(len(kw), -1) * STEPS_PER_KW).astype(np.float32)
-    above = np.empty((len(kw), len(EDGES_KW) + 2))
-    above[:, 0], above[:, -1] = steps.shape[1], 0
-    above[:, 1:-1] = _count_above(steps, EDGES_KW)
-    return (above[:, :-1] - above[:, 1:]) / steps.shape[1]
+    series = kw.reshape(len(kw), -1)
+    above = _count_above(series, np.array([-np.inf, *EDGES_KW, np.inf]))
+    return (above[:, :-1] - above[:, 1:]) / series.shape[1]
 
 
 PROFILE = FeatureSet("profile-1", profile_groups, normal_scores)
