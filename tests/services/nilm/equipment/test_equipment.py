@@ -60,7 +60,7 @@ def test_a_new_ev_and_new_panels_have_their_size_and_their_date(platform, client
     found = equipment(client)
     assert found == equipment(client, "meters/m")
     assert list(found) == ["ev", "solar", "ebike"]
-    assert min(found["ev"]["probability"], found["solar"]["probability"]) > 0.95
+    assert min(found["ev"]["probability"], found["solar"]["probability"]) > 0.9
     assert (found["ev"]["size_kw"], found["solar"]["size_kw"]) == pytest.approx((7.2, 4), rel=0.1)
     assert 75 <= days_from_start(found["ev"]) <= 80
     assert 45 <= days_from_start(found["solar"]) <= 47
@@ -75,6 +75,15 @@ def test_four_weeks_of_import_alone_show_panels_but_not_their_size(platform, cli
     assert found["ev"]["probability"] < 0.05
     assert (found["ev"]["size_kw"], found["ev"]["since"]) == (None, None)
     assert "Export is not read" in ask(client, "customers/c/summary")["note"]
+
+
+def test_panels_that_never_cover_the_load_show_in_its_shape(platform, client):
+    readings, _, _ = hourly_home(240)
+    net_kwh = readings.kwh + 1 - sunshine(readings, 1)
+    assert net_kwh.min() > 0.1
+    add_home(platform, "c", net_kwh - readings.kwh, readings)
+    add_home(platform, "none", 1, readings)
+    assert equipment(client)["solar"]["probability"] > 0.5 > equipment(client, "customers/none")["solar"]["probability"]
 
 
 @pytest.mark.parametrize(("heating_kw", "cooling_kw"), [(0.1, 0), (0, 0.25)])

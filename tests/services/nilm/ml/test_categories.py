@@ -10,6 +10,7 @@ from meterlens_nilm.ml.equipment.model import shipped_equipment_model
 from meterlens_nilm.ml.equipment.profile import Profile
 from meterlens_nilm.ml.equipment.supply import SupplyData
 from meterlens_shared.clock import BEGINNING_S, FOREVER_S
+from meterlens_shared.schemas.nilm.equipment import equipment_records
 from meterlens_shared.series.arrays import DAY_S, Intervals, Samples
 from meterlens_shared.series.local_time import step_edges
 from tests.services.nilm.household import LONDON, START_S, charging, hourly_home, sunshine, with_kwh
@@ -45,6 +46,15 @@ def test_a_new_ev_is_charging_from_its_first_month_and_is_not_heating():
     assert not found["ev_charging"][:4].any()
     assert found["ev_charging"].sum() == pytest.approx(ev_kwh.sum(), rel=0.08)
     assert found["heating"].sum() == pytest.approx(truth["heating"].sum(), rel=0.1)
+
+
+def test_a_small_charger_on_record_is_measured():
+    readings, _, _ = hourly_home(90)
+    ev_kwh = charging(readings, kw=2.3)
+    data = SupplyData(with_kwh(readings, readings.kwh + ev_kwh), NONE, NO_WEATHER, "UTC", LONDON)
+    profile = Profile(data, shipped_equipment_model(), equipment_records({"has_ev": True}))
+    found = category_totals(profile, data.frame.edges["month"], BEGINNING_S, FOREVER_S).kwh
+    assert found["ev_charging"].sum() == pytest.approx(ev_kwh.sum(), rel=0.25)
 
 
 @pytest.mark.parametrize("metering", ["two channels", "signed", "export by the day"])

@@ -8,7 +8,7 @@ import torch
 from meterlens_nilm.ml.equipment.logistic import fit_classifier, with_base_rate
 from meterlens_nilm.ml.equipment.model import Classifier, EquipmentModel, shipped_equipment_model
 from meterlens_nilm.ml.equipment.profile import Profile
-from meterlens_nilm.ml.training.equipment import fitting, loads, ship
+from meterlens_nilm.ml.training.equipment import loads, ship
 from meterlens_nilm.ml.training.equipment.composer import Composer, Shares
 from meterlens_nilm.ml.training.equipment.public_data import read_corpus
 from meterlens_shared.errors import InvalidInput
@@ -56,7 +56,7 @@ def test_blocks_of_power_are_shared_between_half_hours_by_time():
 
 
 def test_a_composed_home_reads_as_its_use_less_its_panels(corpus):
-    composer = Composer(corpus, np.random.default_rng(0), Shares(1, 1, 1, unusual=1))
+    composer = Composer(corpus, np.random.default_rng(0), Shares(1, 1, 1, unusual=1, misleading=1))
     homes = [home for home in (composer.compose(28) for _ in range(12)) if home.load.has_export[0]]
     assert homes
     for home in homes:
@@ -67,8 +67,7 @@ def test_a_composed_home_reads_as_its_use_less_its_panels(corpus):
 
 def test_trained_networks_fit_the_service_and_the_shipped_classifiers(corpus):
     torch.set_num_threads(1)
-    networks = fitting.train_charging_network(corpus, 3, 0), fitting.train_solar_network(corpus, 3, 0)
-    model = EquipmentModel.from_networks(*networks)
+    model = EquipmentModel.from_networks({name: train(corpus, 3, 0) for name, (train, _) in ship.NETWORKS.items()})
     for name, (features, _) in ship.compose_examples(corpus, model, 40, 0).items():
         assert np.isfinite(features).all()
         assert features.shape[1] + 1 == len(shipped_equipment_model().classifiers[name].weights)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meterlens_nilm.ml.equipment.net_load import SLOTS, WINDOW_DAYS, NetLoad, quantiles
+from meterlens_nilm.ml.equipment.net_load import FORTNIGHT_DAYS, SLOTS, WINDOW_DAYS, NetLoad, quantiles
 from meterlens_shared.consumption.degree_days import Curve, Thermal
 
 # The channels of `daily_charging`.
@@ -16,13 +16,11 @@ _WAVES = slice(10, 14)
 _CLOCK_WAVES = np.array([wave(n * 2 * np.pi * np.arange(SLOTS) / SLOTS) for n in (1, 2) for wave in (np.cos, np.sin)])
 _ONES = np.ones(SLOTS, np.float32)
 _MIN_CHANCE = 1e-6  # powers of less would be subnormal numbers, which are slow
-_FORTNIGHT_DAYS = 14
 _DAILY_LEVELS = (0.15, 0.4, 0.65, 0.9)
 _CHARGING_FLOOR = 1e-4  # keeps the logarithms finite, as in the network's training
 _MIN_LIVE_KW = 0.01  # below it a home is switched off, and a dip means nothing
 _MIN_EXPORT_KW = 0.02
-_DIP_SHARES = (0.05, 0.3, 0.6)  # of the night's minimum
-_PRIOR_DAYS = 0.3  # added to each count of days with a sign
+_DIP_SHARE = 0.05  # of the night's minimum
 # A day is cold, or hot, if its mean is this far past 15 °C, or 21 °C. The sign turns cold into a positive number.
 _THERMAL_SIDES = {"electric_heating": (0, -1, 15.0), "air_conditioning": (1, 1, 21.0)}
 _MIN_DEGREES = 1.5
@@ -62,12 +60,12 @@ def charging_features(daily: np.ndarray, coverage: np.ndarray) -> np.ndarray:
 def habit_features(daily: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     """Describe how regular the charging is: on some days and not on others, in every fortnight, at one power and hour.
 
-    An e-bike's single charge looks like much else, so this is what tells it from a television or a spell of heating.
+    A single charge looks like much else, so this is what tells it from a television, an oven or a spell of heating.
     """
     is_read = coverage >= min(0.5, *quantiles(coverage[coverage > 0], (0.5,)))
     amounts = daily[_AMOUNTS, is_read] / coverage[is_read]
     days = amounts.shape[1]
-    starts = np.linspace(0, days, max(days // _FORTNIGHT_DAYS, 2), endpoint=False).astype(int)
+    starts = np.linspace(0, days, max(days // FORTNIGHT_DAYS, 2), endpoint=False).astype(int)
     fortnights = _log(np.add.reduceat(amounts, starts, axis=1) / np.diff(starts, append=days))
     change = amounts[_CHANCE] - amounts[_CHANCE].mean()
     variance = change @ change / days + 1e-9
@@ -94,44 +92,18 @@ def _log(mean_output: np.ndarray) -> np.ndarray:
 
 
 def solar_signs(load: NetLoad) -> np.ndarray:
-    """Mark the days with each sign of panels, as signs × days. The first row marks the days that can show any."""
-    night_kw = load.night_min_kw
+    """Mark the days with export at midday, and those with a lasting dip to nothing, as signs × days."""
     midday = load.kw[:, load.midday_slots]
-    mean_night_kw = load.kw[:, load.night_slots].mean(axis=1)
-    mean_midday_kw = midday.mean(axis=1)
-    midday_kw = np.fmin.reduce(midday, axis=1)
+    night_kw = load.night_min_kw
     # A cycling fridge, alone, reads nothing in some half-hours, but never for long.
-    lasting_kw = (load.kw + np.roll(load.kw, 1, axis=1) + np.roll(load.kw, -1, axis=1)) / 3
-    lasting_night_kw, lasting_midday_kw = (
-        np.fmin.reduce(lasting_kw[:, slots], axis=1) for slots in (load.night_slots, load.midday_slots)
-    )
-
-    def dips(kw: np.ndarray, usual_kw: np.ndarray, share: float) -> np.ndarray:
-        return (usual_kw > _MIN_LIVE_KW) & (kw < share * usual_kw)
-
-    return np.array(
-        [
-            np.isfinite(night_kw + midday_kw),
-            midday_kw < np.minimum(night_kw, 0) - _MIN_EXPORT_KW,
-            *(dips(lasting_midday_kw, lasting_night_kw, share) for share in _DIP_SHARES),
-            *(dips(midday_kw, night_kw, share) for share in _DIP_SHARES),
-            # As many dips by night speak of a flaky meter, or of a home that is switched off at times.
-            *(dips(lasting_night_kw, lasting_midday_kw, share) for share in _DIP_SHARES),
-            *(dips(night_kw, midday_kw, share) for share in _DIP_SHARES),
-            night_kw <= _MIN_LIVE_KW,
-            # With a battery, or next to no standby, the night's minimum is no yardstick, but its mean is.
-            dips(mean_midday_kw, mean_night_kw, _DIP_SHARES[0]),
-            dips(lasting_midday_kw, mean_night_kw, _DIP_SHARES[0] / 2),
-            dips(mean_night_kw, mean_midday_kw, _DIP_SHARES[0]),
-            dips(lasting_night_kw, mean_midday_kw, _DIP_SHARES[0] / 2),
-        ]
-    )
+    lasting_kw = np.fmin.reduce(midday[:, :-2] + midday[:, 1:-1] + midday[:, 2:], axis=1) / 3
+    exports = np.fmin.reduce(midday, axis=1) < np.minimum(night_kw, 0) - _MIN_EXPORT_KW
+    return np.array([exports, (night_kw > _MIN_LIVE_KW) & (lasting_kw < _DIP_SHARE * night_kw)])
 
 
-def solar_features(signs: np.ndarray) -> np.ndarray:
-    """Count the days with each sign, among all the days and among the latest."""
-    counts = np.array([signs.sum(axis=1), signs[:, -WINDOW_DAYS:].sum(axis=1)])
-    return np.log1p(counts / _PRIOR_DAYS).ravel()
+def solar_features(network_evidence: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Join the panels network's log odds with the number of days that show each plain sign."""
+    return np.append(network_evidence.sum(), np.log1p(signs.sum(axis=1)))
 
 
 def thermal_evidence(

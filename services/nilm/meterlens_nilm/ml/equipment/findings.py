@@ -12,7 +12,6 @@ _SIZE_MONTHS = 3
 # A day with this much charging, or heating or cooling, shows the equipment.
 _MIN_DAILY_KWH = {"ev": 4, "ebike": 0.3, "electric_heating": 1, "air_conditioning": 1}
 _CHARGER_QUANTILE = 0.75  # of its energy, by power: a charge's first and last readings hold less than the full power
-_SOLAR_SIGNS = [1, 2]  # export at midday, and a dip to nothing
 
 
 def estimate_size_kw(profile: Profile, name: str) -> float | None:
@@ -55,7 +54,7 @@ def _latest_months(profile: Profile) -> range:
 def _shows(profile: Profile, name: str, month: int) -> np.ndarray:
     days = profile.days_of(month)
     if name == "solar":
-        return solar_signs(profile.load[days])[_SOLAR_SIGNS].sum(axis=0) > 0
+        return solar_signs(profile.load[days]).sum(axis=0) > 0
     if name in CHARGERS:
         return profile.charging_kw(name, month).sum(axis=1) * SLOT_H >= _MIN_DAILY_KWH[name]
     assert profile.data.response

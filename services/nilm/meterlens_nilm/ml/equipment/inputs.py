@@ -1,13 +1,14 @@
-"""The two networks' inputs: channels × days × half-hours. A trained network depends on their order and scales."""
+"""The networks' inputs: channels × days × half-hours. A trained network depends on their order and scales."""
 
 import numpy as np
 
-from meterlens_nilm.ml.equipment.net_load import SLOTS, NetLoad, quantiles
+from meterlens_nilm.ml.equipment.net_load import FORTNIGHT_DAYS, SLOTS, NetLoad, quantiles
 from meterlens_nilm.ml.equipment.panels import Panels
 from meterlens_shared.ml.sun import clear_sky_output
 
 CHANNELS = 16
 _PROFILE_LEVELS = (0.15, 0.5, 0.85)
+_FORTNIGHT_LEVELS = (0, 0.2, 0.5, 0.8)
 _CLOCK = 2 * np.pi * np.arange(SLOTS) / SLOTS
 _MAX_KW = 40  # no home in training drew more
 _MIN_SCALE_KW = 0.3
@@ -64,6 +65,34 @@ def solar_inputs(window: NetLoad, panels: Panels) -> tuple[np.ndarray, np.ndarra
         np.isnan(window.kw),
     )
     return inputs, scale_kw * np.sqrt(flat)
+
+
+def fortnight_inputs(load: NetLoad) -> np.ndarray:
+    """Describe each fortnight's low and usual loads beside the sun, with fortnights in the place of days.
+
+    They are counted back from the last day, so the first may be short.
+    """
+    count = -(-len(load) // FORTNIGHT_DAYS)
+    kw = np.full((count * FORTNIGHT_DAYS, SLOTS), np.nan, np.float32)
+    kw[-len(load) :] = _within(load.kw, -_MAX_KW, _MAX_KW)
+    by_day = kw.reshape(count, FORTNIGHT_DAYS, SLOTS).swapaxes(0, 1)
+    profiles = quantiles(by_day, _FORTNIGHT_LEVELS)
+    logs = np.arcsinh(profiles / 0.01)
+    night = (load.night_slots / load.night_slots.sum()).astype(np.float32)[:, None]
+    floor_kw = profiles[:3] @ night
+    last_days = len(load) - 1 - FORTNIGHT_DAYS * np.arange(count)[::-1]
+    sun = load.sun(np.maximum(last_days - FORTNIGHT_DAYS // 2, 0))
+    return _stack(
+        (count, SLOTS),
+        *(logs / 3 - 1),
+        *(logs - logs @ night),
+        *_within(2 * (profiles[:3] - floor_kw) / (np.abs(floor_kw) + 0.02), -4, 4),
+        2 * np.maximum(sun.up, 0),
+        _within(8 * sun.up, -1, 1),
+        sun.east,
+        load.has_export[last_days, None],
+        np.isnan(by_day).mean(axis=0, dtype=np.float32),
+    )
 
 
 def _filled(window: NetLoad) -> tuple[np.ndarray, np.ndarray, float]:

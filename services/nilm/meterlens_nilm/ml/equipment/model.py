@@ -1,4 +1,4 @@
-"""The equipment model: two networks, which ONNX Runtime runs, and a logistic classifier for each kind of equipment."""
+"""The equipment model: three networks in ONNX Runtime, and a logistic classifier for each kind of equipment."""
 
 import hashlib
 import json
@@ -15,13 +15,12 @@ from meterlens_shared.errors import InvalidInput
 from meterlens_shared.registry.archive import Files, unpack_model
 
 SHIPPED_PATH = Path(__file__).parents[1] / "shipped" / "equipment.zip"
-CHARGING_FILE = "charging.onnx"
-SOLAR_FILE = "solar.onnx"
+NETWORK_FILES = ("charging.onnx", "solar.onnx", "panels.onnx")
 CLASSIFIERS_FILE = "equipment.json"
-_EVIDENCE_VERSION = b"1"  # raise it when `evidence.py` changes, so that a utility's older classifiers are set aside
+_EVIDENCE_VERSION = b"2"  # raise it when `evidence.py` changes, so that a utility's older classifiers are set aside
 _MIN_PROBABILITY = 1e-4  # only a record is ever certain
 
-DayNetwork = Callable[[np.ndarray], np.ndarray]  # channels × days × half-hours, to outputs with the same last two axes
+Network = Callable[[np.ndarray], np.ndarray]  # takes channels × days × half-hours
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
@@ -39,16 +38,19 @@ class Classifier(NamedTuple):
 
 @dataclass(frozen=True)
 class EquipmentModel:
-    charging: DayNetwork
-    solar: DayNetwork
+    charging: Network  # these two give outputs for each day and half-hour
+    solar: Network
+    panels: Network  # and this one, evidence from them all
     networks_sha256: str
     classifiers: Mapping[str, Classifier]
 
     @classmethod
-    def from_networks(cls, charging_onnx: bytes, solar_onnx: bytes) -> Self:
+    def from_networks(cls, files: Files) -> Self:
         """Open the networks, with no classifier yet."""
-        checksum = hashlib.sha256(charging_onnx + solar_onnx + _EVIDENCE_VERSION).hexdigest()
-        return cls(_open_network(charging_onnx), _open_network(solar_onnx), checksum, {})
+        networks = [files[name] for name in NETWORK_FILES]
+        checksum = hashlib.sha256(b"".join(networks) + _EVIDENCE_VERSION).hexdigest()
+        charging, solar, panels = map(_open_network, networks)
+        return cls(_by_day(charging), _by_day(solar), panels, checksum, {})
 
     def with_classifiers(self, files: Files) -> Self:
         """Take the classifiers in a model's files, unless it has none or they were fitted to other networks."""
@@ -71,14 +73,17 @@ class EquipmentModel:
 @cache
 def shipped_equipment_model() -> EquipmentModel:
     files = unpack_model(SHIPPED_PATH.read_bytes()).files
-    return EquipmentModel.from_networks(files[CHARGING_FILE], files[SOLAR_FILE]).with_classifiers(files)
+    return EquipmentModel.from_networks(files).with_classifiers(files)
 
 
-def _open_network(onnx: bytes) -> DayNetwork:
+def _open_network(onnx: bytes) -> Network:
     session = open_session(onnx)
+    return lambda inputs: session.run(None, {"inputs": inputs.reshape(1, len(inputs), 1, -1)})[0][0]
 
+
+def _by_day(network: Network) -> Network:
     def run(inputs: np.ndarray) -> np.ndarray:
-        outputs = session.run(None, {"inputs": inputs.reshape(1, len(inputs), 1, -1)})[0][0]
+        outputs = network(inputs)
         return outputs.reshape(*outputs.shape[:-1], *inputs.shape[1:])
 
     return run

@@ -13,6 +13,7 @@ SLOT_S = 1800
 SLOTS = DAY_S // SLOT_S
 SLOT_H = SLOT_S / HOUR_S
 WINDOW_DAYS = 28  # what is usual for a home is judged over this many days
+FORTNIGHT_DAYS = 14
 _NIGHT_H = 4  # on either side of solar midnight
 _MIDDAY_H = 3  # on either side of solar noon
 
@@ -54,7 +55,7 @@ class NetLoad:
         """Each day's lowest power in the dark, which panels do not hide."""
         return np.fmin.reduce(self.kw[:, self.night_slots], axis=1)
 
-    def sun(self, days: slice = slice(None)) -> SunPosition:
+    def sun(self, days: slice | np.ndarray = slice(None)) -> SunPosition:
         """Find the sun in the middle of each half-hour."""
         return sun_position(self.midnight_s[days, None] + (np.arange(SLOTS) + 0.5) * SLOT_S, self.location)
 

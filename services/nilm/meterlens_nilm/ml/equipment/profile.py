@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meterlens_nilm.ml.equipment import evidence
-from meterlens_nilm.ml.equipment.inputs import charging_inputs, solar_inputs
+from meterlens_nilm.ml.equipment.inputs import charging_inputs, fortnight_inputs, solar_inputs
 from meterlens_nilm.ml.equipment.model import EquipmentModel, sigmoid
 from meterlens_nilm.ml.equipment.net_load import SLOT_H, SLOTS, WINDOW_DAYS
 from meterlens_nilm.ml.equipment.panels import Panels, fit_panels
@@ -27,10 +27,11 @@ LIKELY = 0.5
 MIN_DAYS_READ = 14
 MIN_DAYS_SPANNED = WINDOW_DAYS - 1  # a day short, for files that are cut by another clock than the home's
 _OUTPUTS = 6  # of the network, for each charger
-# The network allows for homes with no charger, as two in three were in its training. In a home that is known to have
+# The network allows for homes with no charger, as most were in its training. In a home that is known to have
 # one, the odds that a half-hour is charging are this many times higher.
 _OWNER_ODDS = 3
 _MIN_MONTHLY_EV_KWH = 2
+_MIN_EV_RISE_KW = 1.5  # for an hour, above the month's lowest load. One month in four lacks it, and needs no network
 _EPOCH = date(1970, 1, 1)
 
 
@@ -97,11 +98,10 @@ class Profile:
         if name in CHARGERS:
             days = self.history(month, CHARGING_DAYS)
             daily = self._daily_charging(name, month, days), self.load.coverage[days]
-            amounts = evidence.charging_features(*daily)
-            # An EV's charges are plain enough, and its habits would only count against a new or irregular one.
-            return amounts if name == "ev" else np.append(amounts, evidence.habit_features(*daily))
+            return np.append(evidence.charging_features(*daily), evidence.habit_features(*daily))
         if name == "solar":
-            return evidence.solar_features(evidence.solar_signs(self.load[self.history(month)]))
+            load = self.load[self.history(month)]
+            return evidence.solar_features(self.model.panels(fortnight_inputs(load)), evidence.solar_signs(load))
         thermal = self.thermal_evidence(name, month)
         return thermal.features if thermal else None
 
@@ -137,7 +137,9 @@ class Profile:
         is_owned = self._is_owned(record, month)
         if is_owned.any() and not self.can_tell(month):
             return None
-        if is_owned.any():
+        slot_kw = self.load.kw[self.days_of(month)].ravel()
+        rise_kw = np.fmax.reduce(slot_kw[1:] + slot_kw[:-1]) / 2 - np.fmin.reduce(slot_kw)
+        if is_owned.any() and rise_kw >= _MIN_EV_RISE_KW:
             kw = self.charging_kw("ev", month) * is_owned[:, None]
             if kw.sum() * SLOT_H >= _MIN_MONTHLY_EV_KWH and (record or self.is_likely("ev", month)):
                 return kw
@@ -180,9 +182,7 @@ class Profile:
             outputs = np.zeros((len(CHARGERS), _OUTPUTS, seen.stop - seen.start, SLOTS), np.float32)
             is_read = np.isfinite(self.load.kw[seen])
             if self.load.coverage[days].any():
-                first = max(days.start - 1, window.start)
-                found = self.model.charging(charging_inputs(self.load[window])[:, first - window.start :])
-                outputs = _moved(found, first, seen)
+                outputs = _moved(self.model.charging(charging_inputs(self.load[window])), window.start, seen)
             chance = sigmoid(outputs[:, 1])
             daily = evidence.daily_charging(outputs, chance, is_read)
             kw = outputs[:, 0] * is_read * _OWNER_ODDS / (1 + (_OWNER_ODDS - 1) * chance)

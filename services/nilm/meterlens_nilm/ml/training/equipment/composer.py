@@ -25,6 +25,10 @@ class Shares:
     new: float = 0.15  # that a piece of equipment arrives during the readings
     plain: float = 0.45  # that a home is given no heating, cooling or other large load
     unusual: float = 0  # that a home with panels, or at half this chance one with an EV, is a hard case
+    misleading: float = 0  # that a home's own load has a pattern that hides panels, or looks like them
+    hybrid: float = 0  # that an EV takes small charges, as a plug-in hybrid does
+    outbuilding: float = 0  # that the meter has the equipment and some standby, but no home's load
+    min_solar_kw: float = 1
 
 
 @dataclass(frozen=True)
@@ -72,19 +76,25 @@ class Composer:
         kw = {} if is_plain else self._other_loads(temp_c, abs(location.latitude))
         rated_kw = {}
         if rng.random() < self.shares.ev:
-            power, rated_kw["ev"] = loads.ev(rng, days, self.corpus.drivers)
+            scale = rng.uniform(0.5, 0.8) if self.shares.hybrid and rng.random() < self.shares.hybrid else 1
+            power, rated_kw["ev"] = loads.ev(rng, days, self.corpus.drivers, scale)
             if self.shares.unusual and rng.random() < self.shares.unusual / 2:
                 power = loads.seldom(rng, power)
             kw["ev"] = self._maybe_new(power)
         if rng.random() < self.shares.ebike:
             kw["ebike"] = self._maybe_new(loads.ebike(rng, days, self.corpus.ebike_curve))
-        use_kw = self._base(day, is_plain) + sum(kw.values())
+        base_kw = self._base(day, is_plain)
+        if self.shares.outbuilding and rng.random() < self.shares.outbuilding:
+            base_kw = np.full(base_kw.shape, rng.exponential(0.03))
+        place = NetLoad(base_kw, np.ones(days, bool), midnight_s, location)
+        if self.shares.misleading and rng.random() < self.shares.misleading:
+            base_kw = self._misleading(place)
+        use_kw = base_kw + sum(kw.values())
 
         net_kw = use_kw
         if has_solar:
-            sun = NetLoad(use_kw, np.ones(days, bool), midnight_s, location).sun()
-            output = 0.8 * roof.output[day] if roof else loads.panels(rng, sun, temp_c, location.latitude)
-            rated_kw["solar"] = loads.log_uniform(rng, 1, 10)
+            output = 0.8 * roof.output[day] if roof else loads.panels(rng, place.sun(), temp_c, location.latitude)
+            rated_kw["solar"] = loads.log_uniform(rng, self.shares.min_solar_kw, 10)
             kw["solar"] = self._maybe_new(rated_kw["solar"] * output)
             if rng.random() < 0.4:  # owners move their chores into the sunny hours
                 use_kw = use_kw + rng.exponential(0.6) * output * np.nan_to_num(self._base(day, is_plain=True))
@@ -125,6 +135,30 @@ class Composer:
             "dryer_or_oven": (0.4, lambda: loads.dryer_or_oven(rng, days)),
         }
         return {name: simulate() for name, (chance, simulate) in chances.items() if rng.random() < chance}
+
+    def _misleading(self, base: NetLoad) -> np.ndarray:
+        """Change a home's load so that it dips by day without panels, or that their dips are hard to see."""
+        rng = self.rng
+        days = len(base)
+        kw = base.kw
+        if rng.random() < 0.25:  # shift work
+            kw = np.roll(kw, rng.integers(SLOTS))
+        if rng.random() < 0.25:  # next to no standby
+            kw = np.maximum(kw - rng.uniform(0.6, 1.5) * np.fmin.reduce(kw, axis=1, keepdims=True), 0)
+        elif rng.random() < 0.25:  # a large one
+            kw = kw + loads.log_uniform(rng, 0.1, 1.2) * rng.lognormal(0, rng.uniform(0, 0.25), kw.shape)
+        if rng.random() < 0.2:  # lamps from dusk to dawn
+            kw = kw + loads.log_uniform(rng, 0.02, 0.6) * np.clip(0.5 - 10 * base.sun().up, 0, 1)
+        if rng.random() < 0.25:
+            kw = kw + loads.overnight_load(rng, days)
+        if rng.random() < 0.15:  # things are switched off while everyone is out
+            kw = kw * (1 - rng.uniform(0.3, 1) * loads.hours_out(rng, days))
+        if rng.random() < 0.15:  # the meter drops readings to nothing
+            kw = kw * (rng.random(kw.shape) > loads.log_uniform(rng, 0.002, 0.1))
+        if rng.random() < 0.2:  # the home stands empty for a while, or is switched off
+            kw = kw.copy()
+            kw[rng.integers(days) :][: rng.integers(days)] = rng.choice([0, rng.exponential(0.05)])
+        return kw
 
     def _unusual_with_panels(
         self, use_kw: np.ndarray, solar_kw: np.ndarray, temp_c: np.ndarray

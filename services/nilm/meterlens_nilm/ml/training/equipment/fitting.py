@@ -1,22 +1,27 @@
-"""Trains the two networks on homes that are composed afresh for every step."""
+"""Trains the three networks, on homes that are composed as the training goes."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from rich.progress import track
 from torch import Tensor, nn
 from torch.nn import functional
 
-from meterlens_nilm.ml.equipment.inputs import charging_inputs, solar_inputs
-from meterlens_nilm.ml.equipment.net_load import WINDOW_DAYS
+from meterlens_nilm.ml.equipment.inputs import charging_inputs, fortnight_inputs, solar_inputs
+from meterlens_nilm.ml.equipment.net_load import FORTNIGHT_DAYS, WINDOW_DAYS
 from meterlens_nilm.ml.equipment.panels import fit_panels
 from meterlens_nilm.ml.training.equipment.composer import Composer, Shares
+from meterlens_nilm.ml.training.equipment.loads import log_uniform
+from meterlens_nilm.ml.training.equipment.muon import Muon
 from meterlens_nilm.ml.training.equipment.networks import (
     CHARGER_UNITS_KW,
     EVIDENCE_CHANNELS,
     ChargingNetwork,
+    PanelsNetwork,
     SolarNetwork,
     to_onnx,
 )
@@ -24,16 +29,17 @@ from meterlens_nilm.ml.training.equipment.public_data import YEAR_DAYS, Corpus
 
 Example = Sequence[np.ndarray]  # the inputs, and then what the loss takes; the last two axes are days × half-hours
 
-_BATCH_SIZE = 16
-_LEARNING_RATE = 5e-3
-_CHARGING_DAYS = 14  # of each window: shorter examples make a batch more varied
-_SOLAR_DAYS = 7
+PANEL_SHARES = Shares(ev=0.15, ebike=0, solar=0.4, new=0.12, plain=0.55, unusual=0.5, misleading=0.5, min_solar_kw=0.3)
+_ADAM_RATE = 5e-3
+_MUON_RATE = 0.02
+_WEIGHT_DECAY = 0.02
+_MIN_MUON_OUTPUTS = 32  # a network's last layer has fewer, and is left to Adam
+_POOL_SIZE = 2000
 
 
 def train_charging_network(corpus: Corpus, steps: int, seed: int) -> bytes:
     """Teach each half-hour's charging, and evidence whose mean over the days tells whether the home has a charger."""
     torch.manual_seed(seed)
-    network = ChargingNetwork()
     pooling = nn.Conv1d(2 * EVIDENCE_CHANNELS, 2, 1, groups=2)
 
     def loss(outputs: Tensor, true_kw: Tensor, is_read: Tensor) -> Tensor:
@@ -46,16 +52,13 @@ def train_charging_network(corpus: Corpus, steps: int, seed: int) -> bytes:
         home = functional.binary_cross_entropy_with_logits(
             pooling((evidence[..., None] + 1e-4).log() + 2)[..., 0], has_charger
         )
-        return (
-            state
-            + 3 * error[:, 0].abs().mean()
-            + error[:, 1].square().mean()
-            + error.mean(-1).abs().mean() / 2
-            + home / 20
-        )
+        total_error = error.mean(-1).abs().mean(0) @ torch.tensor([1.5, 0.25])  # an EV's energy is billed
+        return state + 3 * error[:, 0].abs().mean() + error[:, 1].square().mean() + total_error + home / 20
 
-    composer = Composer(corpus, np.random.default_rng(seed), Shares())
-    return _train(network, [*pooling.parameters()], loss, _charging_examples(composer), steps)
+    rng = np.random.default_rng(seed)
+    examples = _charging_examples(Composer(corpus, rng, Shares(ev=0.4, solar=0.1, plain=0.55, hybrid=0.3)))
+    batches = _batches(examples, rng, size=16, fresh=3, length=lambda: 14)
+    return _train(ChargingNetwork(), [*pooling.parameters()], loss, batches, steps)
 
 
 def train_solar_network(corpus: Corpus, steps: int, seed: int) -> bytes:
@@ -66,50 +69,97 @@ def train_solar_network(corpus: Corpus, steps: int, seed: int) -> bytes:
         error = (outputs * unit_kw - used_kw) / (made_kw.mean(-1, keepdim=True) + 0.1 * unit_kw.mean(-1, keepdim=True))
         return error.abs().mean() / 2 + error.mean(-1).abs().mean()
 
-    composer = Composer(corpus, np.random.default_rng(seed), Shares(ev=0.15, ebike=0, solar=1, new=0.08, unusual=0.5))
-    return _train(SolarNetwork(), [], loss, _solar_examples(composer), steps)
+    rng = np.random.default_rng(seed)
+    examples = _solar_examples(Composer(corpus, rng, Shares(ev=0.15, ebike=0, solar=1, new=0.08, unusual=0.5)))
+    return _train(SolarNetwork(), [], loss, _batches(examples, rng, size=16, fresh=3, length=lambda: 7), steps)
+
+
+def train_panels_network(corpus: Corpus, steps: int, seed: int) -> bytes:
+    """Teach evidence whose sum is the log odds that panels made anything in four weeks to a year of readings."""
+    torch.manual_seed(seed)
+
+    def loss(outputs: Tensor, made_kw: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(outputs.sum(1).float(), (made_kw.sum(1) > 0).float())
+
+    def fortnights() -> int:
+        return min(int(log_uniform(rng, 2, 32)), YEAR_DAYS // FORTNIGHT_DAYS)
+
+    rng = np.random.default_rng(seed)
+    examples = _panels_examples(Composer(corpus, rng, PANEL_SHARES))
+    return _train(PanelsNetwork(), [], loss, _batches(examples, rng, size=32, fresh=2, length=fortnights), steps)
 
 
 def _charging_examples(composer: Composer) -> Iterator[Example]:
     while True:
         home = composer.compose(WINDOW_DAYS)
         true_kw = np.array([home.kw.get(name, np.zeros(home.use_kw.shape)) for name in ("ev", "ebike")])
-        first = composer.rng.integers(WINDOW_DAYS - _CHARGING_DAYS + 1)
-        parts = charging_inputs(home.load), true_kw, np.isfinite(home.load.kw)[None]
-        yield [part[:, first : first + _CHARGING_DAYS] for part in parts]
+        yield charging_inputs(home.load), true_kw, np.isfinite(home.load.kw)[None]
 
 
 def _solar_examples(composer: Composer) -> Iterator[Example]:
     rng = composer.rng
     while True:
-        days = int(rng.integers(WINDOW_DAYS, YEAR_DAYS) if rng.random() < 0.6 else WINDOW_DAYS)
-        home = composer.compose(days)
+        home = composer.compose(int(rng.integers(WINDOW_DAYS, YEAR_DAYS) if rng.random() < 0.6 else WINDOW_DAYS))
         window = home.load[-WINDOW_DAYS:]
         inputs, unit_kw = solar_inputs(window, fit_panels(home.load))
         is_read = np.isfinite(window.kw)
         used_kw = np.nan_to_num(home.use_kw[-WINDOW_DAYS:] - np.maximum(window.kw, 0))
-        parts = inputs, unit_kw * is_read, used_kw, home.kw["solar"][-WINDOW_DAYS:]
-        for first in rng.choice(WINDOW_DAYS // _SOLAR_DAYS, 2, replace=False) * _SOLAR_DAYS:
-            if is_read[first : first + _SOLAR_DAYS].mean() > 0.5:
-                yield [part[..., first : first + _SOLAR_DAYS, :] for part in parts]
+        if (~is_read).sum() < 4 * is_read.shape[1]:  # so that any week has readings to learn from
+            yield inputs, unit_kw * is_read, used_kw, home.kw["solar"][-WINDOW_DAYS:]
+
+
+def _panels_examples(composer: Composer) -> Iterator[Example]:
+    while True:
+        home = composer.compose(YEAR_DAYS)
+        made_kw = home.kw.get("solar", 0) * np.isfinite(home.load.kw)
+        yield fortnight_inputs(home.load), made_kw.reshape(YEAR_DAYS // FORTNIGHT_DAYS, -1).mean(axis=1, keepdims=True)
+
+
+def _batches(
+    examples: Iterator[Example], rng: Generator, size: int, fresh: int, length: Callable[[], int]
+) -> Iterator[list[Tensor]]:
+    """Cut `length()` days from each of `size` recent examples, of which `fresh` are replaced for each batch.
+
+    A home costs as much to compose as to learn from, so each is used several times.
+    """
+    pool: deque[Example] = deque(maxlen=_POOL_SIZE)
+    while True:
+        pool.extend([part.astype(np.float32) for part in own] for own in islice(examples, fresh if pool else size))
+        days = length()
+        firsts = rng.integers(pool[0][0].shape[-2] - days + 1, size=size)
+        cuts = [
+            [part[..., first : first + days, :] for part in pool[index]]
+            for index, first in zip(rng.integers(len(pool), size=size), firsts, strict=True)
+        ]
+        yield [torch.from_numpy(np.array(part)).flatten(-2) for part in zip(*cuts, strict=True)]
 
 
 def _train(
-    network: nn.Module, extra: list[nn.Parameter], loss: Callable[..., Tensor], examples: Iterator[Example], steps: int
+    network: nn.Module,
+    extra: list[nn.Parameter],
+    loss: Callable[..., Tensor],
+    batches: Iterator[list[Tensor]],
+    steps: int,
 ) -> bytes:
     parameters = [*network.to(memory_format=torch.channels_last).parameters(), *extra]  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(parameters, _LEARNING_RATE, weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, _LEARNING_RATE, steps, pct_start=0.1, anneal_strategy="linear"
+    hidden = [own for own in parameters if own.ndim > 1 and len(own) >= _MIN_MUON_OUTPUTS]
+    others = [own for own in parameters if own.ndim == 1 or len(own) < _MIN_MUON_OUTPUTS]
+    optimisers = (
+        Muon(hidden, _MUON_RATE, _WEIGHT_DECAY),
+        torch.optim.AdamW(others, _ADAM_RATE, weight_decay=_WEIGHT_DECAY, fused=True),
     )
-    for _ in track(range(steps), type(network).__name__):
-        batch = zip(*islice(examples, _BATCH_SIZE), strict=True)
-        inputs, *targets = (torch.from_numpy(np.array(part, np.float32)).flatten(-2) for part in batch)
+    # The rates rise for a twentieth of the steps, and then fall to nothing.
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(own, lambda step: min(20 * (step + 1), steps - step) / steps)
+        for own in optimisers
+    ]
+    for inputs, *targets in track(islice(batches, steps), type(network).__name__, steps):
         with torch.autocast("cpu", torch.bfloat16):
             outputs = network(inputs[:, :, None].contiguous(memory_format=torch.channels_last))
-        optimiser.zero_grad()
         loss(outputs, *targets).backward()
         nn.utils.clip_grad_norm_(parameters, 1)
-        optimiser.step()
-        schedule.step()
+        for schedule in schedules:
+            schedule.optimizer.step()
+            schedule.optimizer.zero_grad()
+            schedule.step()
     return to_onnx(network)

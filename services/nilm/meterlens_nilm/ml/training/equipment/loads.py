@@ -41,8 +41,11 @@ def temperature(rng: Generator, day_of_year: np.ndarray, latitude: float) -> np.
     return smooth_c.reshape(-1, SLOTS) + rng.uniform(3, 8) * np.cos(2 * np.pi * (_HOUR - 15) / 24)
 
 
-def ev(rng: Generator, days: int, drivers: list[Sessions]) -> tuple[np.ndarray, float]:
-    """Charge a real driver's sessions, or a steady commuter's, and return the power and the charger's rating."""
+def ev(rng: Generator, days: int, drivers: list[Sessions], scale: float = 1) -> tuple[np.ndarray, float]:
+    """Charge a real driver's sessions, or a steady commuter's, and return the power and the charger's rating.
+
+    `scale` multiplies each session's energy.
+    """
     kw = rng.choice(_CHARGERS_KW, p=_CHARGER_SHARES) * rng.uniform(0.88, 1.05)
     if rng.random() < 0.85:
         plug_in_h, plug_out_h, kwh = _repeated(rng, drivers[rng.integers(len(drivers))], days)
@@ -53,6 +56,7 @@ def ev(rng: Generator, days: int, drivers: list[Sessions]) -> tuple[np.ndarray, 
         plug_in_h = 24 * day + rng.normal(rng.uniform(17, 22), 0.7, len(day))
         plug_out_h = 24 * day + 32.0
         kwh = rng.uniform(7, 25) * rng.lognormal(0, rng.uniform(0, 0.4), len(day))
+    kwh = kwh * scale
     start_h = plug_in_h
     if rng.random() < 0.35:  # a timer waits for cheap hours, if the car stays long enough
         timer_h = plug_in_h + (rng.integers(-4, 6) / 2 - plug_in_h) % 24
@@ -159,6 +163,22 @@ def daytime_load(rng: Generator, days: int) -> np.ndarray:
     start_h = 24 * day + rng.normal(rng.uniform(11, 14), rng.uniform(0.3, 2), len(day)) - hours / 2
     power = blocks(days, start_h, hours, log_uniform(rng, 0.2, 1.8) * rng.lognormal(0, 0.3, len(day)))
     return power * rng.gamma(4, 1 / 4, power.shape)
+
+
+def overnight_load(rng: Generator, days: int) -> np.ndarray:
+    """Run a load from the evening to the morning, such as a fan, a heater or a dehumidifier."""
+    day = np.flatnonzero(rng.random(days) < rng.uniform(0.5, 1.2))
+    start_h = 24 * day + rng.normal(rng.uniform(16, 22), rng.uniform(0, 1.2), len(day))
+    end_h = 24 * day + rng.normal(rng.uniform(29, 34), rng.uniform(0, 1), len(day))
+    power = blocks(days, start_h, np.maximum(end_h - start_h, 0), log_uniform(rng, 0.03, 1.5))
+    return power * rng.lognormal(0, rng.uniform(0, 0.4), power.shape)
+
+
+def hours_out(rng: Generator, days: int) -> np.ndarray:
+    """Give the share of each half-hour in which nobody is at home, for people who work on most days."""
+    day = np.flatnonzero(rng.random(days) < rng.uniform(0.3, 1))
+    start_h = 24 * day + rng.normal(rng.uniform(7, 10), rng.uniform(0, 1), len(day))
+    return blocks(days, start_h, rng.uniform(5, 10) * rng.uniform(0.8, 1.1, len(day)), 1)
 
 
 def battery(rng: Generator, surplus_kw: np.ndarray) -> np.ndarray:
