@@ -45,6 +45,12 @@ def test_the_homes_have_panels_tariffs_and_similar_homes(demo):
     assert len(demo.call("GET", f"{route}/tariff-comparison")["items"]) == 3
 
 
+@pytest.mark.parametrize(("number", "name"), [(4, "solar"), (5, "air_conditioning"), (6, "ebike")])
+def test_the_homes_equipment_is_found(demo, number, name):
+    items = demo.call("GET", f"/v1/nilm/customers/synthetic-{number:03}/equipment")["items"]
+    assert name in [item["name"] for item in items if item["probability"] > 0.5]
+
+
 def test_the_plug_in_was_confirmed(demo):
     (alert,) = demo.call("GET", "/v1/ebike-monitor/alerts", params={"meter_id": DEMO_CUSTOMER})["items"]
     assert alert["confirmed_at"]
