@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from meterlens_shared.jobs.queue import UNFINISHED
-from meterlens_shared.schemas.admin.runs import RunFailure, Schedule
+from meterlens_shared.schemas.admin.runs import RunCustomer, RunFailure, Schedule
 from meterlens_shared.store.database import IDS_PER_QUERY, Database, upsert
 from meterlens_shared.store.tables.operations import fleet_results, jobs, schedules
 
@@ -35,6 +35,13 @@ def read_results(records: Database, service: str, since: datetime | None, first_
             return
         yield from map(Result._make, page)
         is_next = customer_id > page[-1].customer_id
+
+
+def list_customers(connection: Connection, service: str, after: str, limit: int) -> list[RunCustomer]:
+    results = fleet_results.c
+    query = select(results.customer_id, results.computed_at).filter_by(service=service, status="ok")
+    query = query.where(results.customer_id > after).order_by(results.customer_id).limit(limit)
+    return [RunCustomer(**row) for row in connection.execute(query).mappings()]
 
 
 def list_failures(connection: Connection, service: str, status: str, after: str, limit: int) -> list[RunFailure]:

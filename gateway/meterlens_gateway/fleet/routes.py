@@ -12,6 +12,7 @@ from meterlens_shared.schemas.admin.runs import (
     FLEET_SERVICES,
     FleetService,
     NoResult,
+    RunCustomer,
     RunFailure,
     RunRequest,
     RunRow,
@@ -88,6 +89,11 @@ def _add_result_routes(service: FleetService) -> None:
             return fleet.list_results(platform, service, since, cursor, limit)
         as_file = result_files.as_csv if file_format == "csv" else result_files.as_parquet
         return as_file(service, fleet.all_results(platform, service, since, cursor))
+
+    @router.get(f"/runs/{service}/customers", name=f"list_{name}_run_customers", dependencies=scope_check)
+    def list_customers(platform: UsesPlatform, cursor: Cursor = None, limit: Limit = 1000) -> Page[RunCustomer]:
+        """List the customers who have a result, and when each was computed."""
+        return fleet.list_customers(platform, service, cursor, limit)
 
     @router.get(f"/runs/{service}/failures", name=f"list_{name}_failures", dependencies=scope_check)
     def list_failures(

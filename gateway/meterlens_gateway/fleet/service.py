@@ -13,7 +13,15 @@ from meterlens_shared.jobs.fleet import RUN, submit_runs
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.admin.jobs import Job
 from meterlens_shared.schemas.admin.keys import Caller
-from meterlens_shared.schemas.admin.runs import RunFailure, RunRequest, RunRow, Schedule, ScheduledTask, ScheduleRequest
+from meterlens_shared.schemas.admin.runs import (
+    RunCustomer,
+    RunFailure,
+    RunRequest,
+    RunRow,
+    Schedule,
+    ScheduledTask,
+    ScheduleRequest,
+)
 from meterlens_shared.schemas.common import Page
 from meterlens_shared.settings import ServiceName
 from meterlens_shared.web.routing import number_cursor, page_by_position, paged, text_cursor
@@ -68,6 +76,13 @@ def _result_rows(
         sent = start.rows_sent if customer_id == start.customer_id else 0
         for number, row in enumerate(rows[sent:], sent + 1):
             yield _Position(customer_id, number), {"customer_id": customer_id, "computed_at": computed_at, **row}
+
+
+def list_customers(platform: Platform, service: str, cursor: str | None, limit: int) -> Page[RunCustomer]:
+    with platform.records.read() as connection:
+        found = repository.list_customers(connection, service, text_cursor(cursor), limit + 1)
+    items, next_cursor = paged(found, limit, lambda customer: customer.customer_id)
+    return Page(items=items, next_cursor=next_cursor)
 
 
 def list_failures(platform: Platform, service: str, status: str, cursor: str | None, limit: int) -> Page[RunFailure]:

@@ -20,10 +20,11 @@ from meterlens_shared.schemas.recommender.offers import (
     OffersSummary,
     RecommenderTraining,
     Segment,
+    SegmentMember,
 )
 from meterlens_shared.web.access import ReadsOffers, UsesPlatform, WritesFeedback, WritesModels, WritesOffers
 from meterlens_shared.web.audience import AsksAudience, audience_reply
-from meterlens_shared.web.routing import ALSO_CSV, Cursor, Limit, api_router, paged, text_cursor
+from meterlens_shared.web.routing import ALSO_CSV, Cursor, Limit, api_router, encode_cursor, paged, text_cursor
 
 router = api_router("/v1/recommender", "Offers")
 
@@ -116,6 +117,16 @@ def list_segments(caller: ReadsOffers, platform: UsesPlatform) -> Page[Segment]:
 def get_segment(caller: ReadsOffers, platform: UsesPlatform, segment_id: int) -> Segment:
     """Show what sets one segment apart, and which offers it favours."""
     return segments.get_segment(platform, segment_id, with_traits=caller.may("traits:read"))
+
+
+@router.get("/segments/{segment_id}/customers")
+def list_segment_customers(
+    caller: ReadsOffers, platform: UsesPlatform, segment_id: int, cursor: Cursor = None, limit: Limit = 100
+) -> Page[SegmentMember]:
+    """List the customers who are in a segment today. A page of a small segment can be short and still have a cursor."""
+    ids, last_seen = segments.find_members(platform, segment_id, text_cursor(cursor), limit)
+    items = [SegmentMember(customer_id=id_) for id_ in ids]
+    return Page(items=items, next_cursor=encode_cursor(last_seen) if last_seen else None)
 
 
 @router.post("/train", status_code=202)

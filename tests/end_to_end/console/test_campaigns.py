@@ -82,3 +82,7 @@ def test_an_audience_by_trait_is_downloaded_and_segments_are_read(signed_in, dem
     page.goto("/#/audiences?tab=segments")
     expect(page.get_by_role("region")).to_have_count(len(demo.call("GET", "/v1/recommender/segments")["items"]))
     assert_sound(page)
+    page.get_by_role("link", name="of all").first.press("Enter")
+    member = demo.call("GET", "/v1/recommender/segments/1/customers")["items"][0]["customer_id"]
+    expect(card(page, "Its customers today").get_by_role("link").first).to_have_text(member)
+    assert_sound(page)

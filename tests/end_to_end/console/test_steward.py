@@ -194,6 +194,9 @@ def test_a_fleet_run_fills_an_audience_that_asked_for_one(signed_in):
     confirm(page, "Start the run")
     expect(row).to_contain_text("have a result", timeout=120_000)
     assert "synthetic-001" in downloaded(page, "Download results", row).read_text()
+    row.get_by_role("link", name="have a result").press("Enter")
+    expect(page.get_by_role("row", name="synthetic-001")).to_contain_text("Has a result")
+    page.go_back()
     page.go_back()
     expect(card(page, "Audience")).to_contain_text("The best")
 

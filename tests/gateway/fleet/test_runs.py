@@ -81,6 +81,9 @@ def test_a_bad_meter_is_reported_and_its_shard_goes_on(gateway, totals, run):
     assert job["status"] == "succeeded"
     assert job["result"] == {"shards": 3, "customers": 7, "ok": 5, "failed": 1, "no_data": 1}
     assert [customer for customer, _ in results(gateway)] == ["c0", "c2", "c3", "c5", "c6"]
+    first = gateway.get("/v1/runs/traits/customers?limit=3").json()
+    rest = gateway.get("/v1/runs/traits/customers", params={"cursor": first["next_cursor"]}).json()
+    assert [one["customer_id"] for one in first["items"] + rest["items"]] == ["c0", "c2", "c3", "c5", "c6"]
     (failed,) = gateway.get("/v1/runs/traits/failures").json()["items"]
     assert failed["customer_id"] == "c1"
     assert "a reading" not in failed["detail"]

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from meterlens_recommender.ml.training.validation import is_validation
+from meterlens_recommender.repository.customers import profiled_ids
+from meterlens_shared.store.records.customers import upsert_customers
 from tests.services.recommender.town import OFFERS, add_customers, add_ratings, settle
 from tests.support.in_process import assert_problem
 
@@ -49,6 +51,25 @@ def test_new_customers_get_their_own_offers_with_reasons(api, method):
     assert "home type is flat" in of_flats["description"]
     assert "plugs" in [favourite["offer_id"] for favourite in of_flats["favourites"]]
     assert_problem(api.request("GET", "/segments/0"), 404, "not_found")
+
+
+@pytest.mark.parametrize("batch", [3, 500])
+def test_a_segment_lists_the_customers_whose_offers_name_it(api, monkeypatch, batch):
+    monkeypatch.setattr("meterlens_recommender.service.segments.CUSTOMERS_PER_BATCH", batch)
+    settle(api.platform, 80)
+    api.train()
+    add_customers(api.platform, {"villa": VILLA, "private": VILLA, "stranger": {}})
+    with api.platform.records.write() as connection:
+        upsert_customers(connection, [{"id": "private", "opted_out": True}])
+        ids = profiled_ids(connection)
+    segment = api.get("/customers/villa")["segment"]
+    pages = [api.get(f"/segments/{segment}/customers", limit=7)]
+    while cursor := pages[-1]["next_cursor"]:
+        pages.append(api.get(f"/segments/{segment}/customers", limit=7, cursor=cursor))
+    listed = [item["customer_id"] for page in pages for item in page["items"]]
+    assert len(pages) > 1
+    assert listed == sorted(id_ for id_ in ids if api.get(f"/customers/{id_}")["segment"] == segment)
+    assert_problem(api.request("GET", "/segments/99/customers"), 404, "not_found")
 
 
 def test_feedback_and_the_catalogue_change_the_next_answer(api):

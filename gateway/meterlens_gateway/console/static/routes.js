@@ -169,7 +169,7 @@ export const PAGES = {
     group: "Data",
     needs: ["models:read", "models:write"],
     show: from("data/fleet", "fleetPage"),
-    showOne: from("data/fleet", "failuresPage"),
+    showOne: from("data/fleet", "outcomesPage"),
   },
 
   models: {

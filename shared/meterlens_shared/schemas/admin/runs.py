@@ -33,6 +33,15 @@ class RunRow(Schema):
     computed_at: datetime
 
 
+class RunCustomer(Schema):
+    """A customer who has a result."""
+
+    model_config = example(customer_id="c-17", computed_at="2026-01-15T02:10:00Z")
+
+    customer_id: str
+    computed_at: datetime
+
+
 class RunFailure(Schema):
     """A customer for whom the latest run has no result."""
 

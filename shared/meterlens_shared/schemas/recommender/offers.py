@@ -222,6 +222,12 @@ class Segment(Schema):
     favourites: list[FavouriteOffer]
 
 
+class SegmentMember(Schema):
+    model_config = example(customer_id="c-17")
+
+    customer_id: str
+
+
 class RecommenderTraining(TrainRequest):
     model_config = example(method="blend", promote="if_better")
 

@@ -19,21 +19,16 @@ const NO_RESULT = {
 };
 const TASKS = { run: "Run", train: "Training" };
 
-/** `isPresent` is for a service's latest run, whose failures are those that can be listed. */
+/** `isPresent` is for a service's latest run, whose customers are those that can be listed. */
 function countsOf({ service, result }, isPresent) {
   if (!result) return null;
-  const lacking = Object.keys(NO_RESULT)
-    .filter((status) => result[status] > 0)
-    .map((status) => {
-      const text = `${NO_RESULT[status]}: ${number(result[status])}`;
-      return h("div", isPresent ? link(`/fleet/${service}?status=${status}`, text) : text);
-    });
+  const line = (status, text) => h("div", isPresent ? link(`/fleet/${service}?status=${status}`, text) : text);
+  const done = (result.ok ?? 0) + (result.unchanged ?? 0);
   return [
-    h(
-      "div",
-      `${number((result.ok ?? 0) + (result.unchanged ?? 0))} of ${count(result.customers, "customer")} have a result`,
-    ),
-    lacking,
+    line("ok", `${number(done)} of ${count(result.customers, "customer")} have a result`),
+    Object.keys(NO_RESULT)
+      .filter((status) => result[status] > 0)
+      .map((status) => line(status, `${NO_RESULT[status]}: ${number(result[status])}`)),
   ];
 }
 
@@ -170,17 +165,20 @@ export const fleetPage = () => [
   }),
 ];
 
-export function failuresPage(service) {
-  const failures = list({
-    route: path`/v1/runs/${service}/failures`,
-    filters: { status: { label: "Why", options: NO_RESULT, initial: "failed" } },
+export function outcomesPage(service) {
+  const customers = list({
+    load: ({ status, ...page }) =>
+      status === "ok"
+        ? get(path`/v1/runs/${service}/customers`, page)
+        : get(path`/v1/runs/${service}/failures`, { status, ...page }),
+    filters: { status: { label: "Outcome", options: { ok: "Has a result", ...NO_RESULT }, initial: "failed" } },
     columns: {
       Customer: ({ customer_id: id }) => link(path`/customers/${id}`, id),
-      Reason: ({ detail }) => plain(detail),
-      Since: ({ since }) => moment(since),
+      Outcome: ({ detail }) => (detail == null ? "Has a result" : plain(detail)),
+      Since: ({ since, computed_at: computed }) => moment(since ?? computed),
     },
     nothing: "The run failed for nobody.",
   });
-  const title = `${SERVICES[service] ?? "Unknown service"}: customers without a result`;
-  return [heading(title, link("/fleet", "All fleet runs")), h("section.card", failures)];
+  const title = `${SERVICES[service] ?? "Unknown service"}: the latest run's customers`;
+  return [heading(title, link("/fleet", "All fleet runs")), h("section.card", customers)];
 }

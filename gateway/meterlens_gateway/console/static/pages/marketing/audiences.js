@@ -3,7 +3,7 @@
 import { everyItem, path, session } from "../../api.js";
 import { h } from "../../dom.js";
 import { EQUIPMENT, count, number, percent, words } from "../../format.js";
-import { shortList } from "../../parts/list.js";
+import { list, shortList } from "../../parts/list.js";
 import { tabs } from "../../parts/tabs.js";
 import { card, empty, heading, link, loaded } from "../../parts/widgets.js";
 import { visit } from "../../visit.js";
@@ -45,7 +45,10 @@ function segments() {
     card(
       [
         `Segment ${segment.id}`,
-        h("span.muted", `${count(segment.customers, "customer")}, ${percent(segment.share)} of all`),
+        link(
+          `/audiences/${segment.id}?by=segment`,
+          `${count(segment.customers, "customer")}, ${percent(segment.share)} of all`,
+        ),
       ],
       h(
         "div.tiles",
@@ -71,8 +74,21 @@ export const audiencesPage = () => [
   }),
 ];
 
+function segmentPage(id) {
+  const members = list({
+    route: path`/v1/recommender/segments/${id}/customers`,
+    columns: { Customer: ({ customer_id: id }) => link(path`/customers/${id}`, id) },
+    nothing: "Nobody is in this segment today.",
+  });
+  return [
+    heading(`Segment ${id}`, link("/audiences?tab=segments", "All segments")),
+    card("Its customers today", h("p.muted", "Their number can differ from that when the model was trained."), members),
+  ];
+}
+
 export function audiencePage(name) {
   const here = visit;
+  if (here.get("by") === "segment") return segmentPage(name);
   const isEquipment = here.get("by") === "equipment";
   const route = isEquipment ? path`/v1/nilm/equipment/${name}/audience` : path`/v1/traits/catalogue/${name}/audience`;
   const score = { Likelihood: (member) => percent(member.score) };
