@@ -129,8 +129,11 @@ def backtest_portfolio(caller: ReadsForecasts, platform: UsesPlatform, query: Ba
 
 @router.get("/customers/{customer_id}/summary")
 def get_forecast_summary(caller: ReadsForecasts, platform: UsesPlatform, customer_id: Id) -> ForecastSummary:
-    """Forecast the next 30 days, and compare the last 30 with the 30 before and with last year."""
-    return get_summary(platform, customer_id)
+    """Forecast the next 30 days, and compare the last 30 with the 30 before and with last year.
+
+    The past periods are readings, so they are null for a key without `records:read`.
+    """
+    return get_summary(platform, customer_id, with_readings=caller.may("records:read"))
 
 
 @router.post("/train", status_code=202)

@@ -39,13 +39,16 @@ from meterlens_shared.series.arrays import DAY_S
 YEAR_DAYS = 365
 # Of the earlier period's energy. Where missing readings make more of a change, it gets no percentage.
 MAX_MISSING_SHARE = 0.02
+_WITHOUT_READINGS = dict.fromkeys(("last_30_days", "against_previous_30_days", "against_last_year"))
 
 
-def get_summary(platform: Platform, customer_id: str) -> ForecastSummary:
+def get_summary(platform: Platform, customer_id: str, *, with_readings: bool) -> ForecastSummary:
     live = MODELS.live(platform)
     subject = find_customer(platform, customer_id)
     key = ("forecast-summary", live.identity, subject.version)
     summary = platform.cache.get(key, lambda: _summarise(platform, subject, live))
+    if not with_readings:
+        summary = summary.model_copy(update=_WITHOUT_READINGS)
     return summary.model_copy(update={"stale": is_stale(summary.data_until), "forecast": dated(summary.forecast)})
 
 

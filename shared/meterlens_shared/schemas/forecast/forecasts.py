@@ -329,7 +329,7 @@ class ForecastSummary(Summary):
     forecast: LoadForecast
     """The 30 days from where the readings end."""
     last_30_days: ConsumptionPeriod | None
-    """A period needs readings on 24 of its days."""
+    """A period needs readings on 24 of its days, and a key with `records:read`."""
     against_previous_30_days: ConsumptionChange | None
     against_last_year: ConsumptionChange | None
     skipped_meters: list[SkippedMeter]

@@ -27,6 +27,15 @@ def test_a_meter_a_customer_and_a_small_group_need_the_records_scope(platform, c
         ask(client, "/meters/m" + suffix, **query)
 
 
+def test_the_summary_keeps_its_past_periods_from_such_a_key(platform, client):
+    add_meter(platform, "m", Office("2024-03-04").readings(), customer_id="c")
+    whole = ask(client, "/customers/c/summary")
+    assert whole["last_30_days"]["kwh"] > 0
+    assert whole["against_previous_30_days"]["earlier"]["kwh"] > 0
+    client.headers.update(as_caller("forecasts:read"))
+    assert ask(client, "/customers/c/summary") == whole | {"last_30_days": None, "against_previous_30_days": None}
+
+
 def test_a_group_is_open_only_where_many_customers_readings_are_in_the_total(platform, client):
     readings = Office("2024-05-06").readings()
     for number in range(15):
