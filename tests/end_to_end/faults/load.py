@@ -10,7 +10,7 @@ import httpx
 from meterlens_ebike.ml.features.windows import encode_pairs
 from meterlens_ebike.ml.simulator.scenes import plug_in_scene
 from tests.services.ebike.alerts.receiver import eventually
-from tests.support.product import SECTIONS, finished
+from tests.support.product import finished
 
 FIRST_DAY = datetime(2025, 1, 1, tzinfo=UTC)
 OFFERS = [f"offer-{number}" for number in range(6)]
@@ -54,7 +54,7 @@ class Load:
         self.ratings = {}
         self.alerts = {}
         self.verdicts = []
-        self.requests = self.refusals = self.partial_views = 0
+        self.requests = self.refusals = 0
         self.slowest_s = 0.0
         self.scene = [window_request(w) for w in plug_in_scene(FIRST_DAY.timestamp(), duration_s=1200, unplug_s=960)]
         activities = (self.import_a_day, self.rate, self.plug_in, self.view, self.train)
@@ -138,7 +138,6 @@ class Load:
 
     def view(self, http, _):
         view = self.send(http, "GET", "/v1/customers/home/view")
-        self.partial_views += any(view[section]["status"] == "unavailable" for section in SECTIONS)
         assert view["ebike"]["status"] in ("no_data", "unavailable"), view["ebike"]
 
     def train(self, http, _):
