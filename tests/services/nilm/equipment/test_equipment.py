@@ -67,6 +67,16 @@ def test_a_new_ev_and_new_panels_have_their_size_and_their_date(platform, client
     assert "simulated" in found["ebike"]["note"]
 
 
+@pytest.mark.parametrize(
+    ("kw", "kwh", "spread", "is_car"), [(7.2, 14, 0, True), (7.2, 20, 0.2, True), (3, 6, 0.2, False)]
+)
+def test_a_car_on_a_nightly_timer_is_found_and_a_water_heater_is_not(platform, client, kw, kwh, spread, is_car):
+    day, hour = np.divmod(np.arange(len(READINGS)), 24)
+    hours = kwh / kw * np.random.default_rng(0).lognormal(0, spread, 120)
+    add_home(platform, "c", kw * np.clip(hours[day] - hour, 0, 1), READINGS)
+    assert (equipment(client)["ev"]["probability"] > 0.5) == is_car
+
+
 def test_four_weeks_of_import_alone_show_panels_but_not_their_size(platform, client):
     add_home(platform, "c", -np.minimum(sunshine(FOUR_WEEKS), FOUR_WEEKS.kwh))
     found = equipment(client)

@@ -47,18 +47,16 @@ def ev(rng: Generator, days: int, drivers: list[Sessions], scale: float = 1) -> 
     `scale` multiplies each session's energy.
     """
     kw = rng.choice(_CHARGERS_KW, p=_CHARGER_SHARES) * rng.uniform(0.88, 1.05)
-    if rng.random() < 0.85:
+    if rng.random() < 0.75:
         plug_in_h, plug_out_h, kwh = _repeated(rng, drivers[rng.integers(len(drivers))], days)
         kwh = kwh * rng.uniform(0.75, 1.25)
+        timer_chance = 0.35
     else:
-        day = np.flatnonzero(rng.random(days) < rng.uniform(0.2, 0.7))
-        day = np.arange(0, days, rng.integers(2, 5)) if rng.random() < 0.3 else day
-        plug_in_h = 24 * day + rng.normal(rng.uniform(17, 22), 0.7, len(day))
-        plug_out_h = 24 * day + 32.0
-        kwh = rng.uniform(7, 25) * rng.lognormal(0, rng.uniform(0, 0.4), len(day))
+        plug_in_h, plug_out_h, kwh = _commutes(rng, days)
+        timer_chance = 0.6
     kwh = kwh * scale
     start_h = plug_in_h
-    if rng.random() < 0.35:  # a timer waits for cheap hours, if the car stays long enough
+    if rng.random() < timer_chance:  # a timer waits for cheap hours, if the car stays long enough
         timer_h = plug_in_h + (rng.integers(-4, 6) / 2 - plug_in_h) % 24
         start_h = np.where(timer_h + kwh / kw <= plug_out_h, timer_h, plug_in_h)
     hours = np.minimum(kwh / kw, plug_out_h - start_h)
@@ -135,7 +133,7 @@ def water_heater(rng: Generator, days: int) -> np.ndarray:
     midnight_h = 24 * np.arange(days)[:, None]
     kw = rng.uniform(1.8, 4.5)
     if rng.random() < 0.5:  # on a timer
-        hours = rng.uniform(3, 8) / kw * rng.lognormal(0, 0.25, (days, 1))
+        hours = rng.uniform(3, 10) / kw * rng.lognormal(0, rng.uniform(0.1, 0.35), (days, 1))
         return blocks(days, midnight_h + rng.integers(-4, 12) / 2, hours, kw)
     start_h = midnight_h + rng.normal([7.5, 14, 20], [1, 3, 1.5], (days, 3))
     return np.minimum(blocks(days, start_h, rng.gamma(2, rng.uniform(0.4, 1.1), (days, 3)) / kw, kw), kw)
@@ -195,6 +193,20 @@ def seldom(rng: Generator, kw: np.ndarray) -> np.ndarray:
     is_home = rng.random(days) < rng.uniform(0.2, 1)
     is_home[rng.integers(days) :][: rng.integers(days // 3)] = False
     return kw * np.roll(np.repeat(is_home, SLOTS), SLOTS // 2).reshape(kw.shape)  # from noon to noon
+
+
+def _commutes(rng: Generator, days: int) -> Sessions:
+    """Plug in on some evenings, every few days, on every working day or on nearly every day."""
+    day = np.arange(days)
+    habits = (
+        rng.random(days) < rng.uniform(0.2, 0.7),
+        day % rng.integers(2, 5) == 0,
+        (day + rng.integers(7)) % 7 < 5,
+        rng.random(days) < rng.uniform(0.7, 1.3),
+    )
+    day = day[habits[rng.choice(len(habits), p=(0.25, 0.15, 0.2, 0.4))]]
+    kwh = rng.uniform(9, 28) * rng.lognormal(0, rng.uniform(0, 0.4), len(day))
+    return Sessions(24 * day + rng.normal(rng.uniform(17, 22), 0.7, len(day)), 24 * day + 32.0, kwh)
 
 
 def _repeated(rng: Generator, sessions: Sessions, days: int) -> Sessions:

@@ -22,7 +22,7 @@ from meterlens_shared.registry.archive import Files, pack_model
 # Each network's file, its training, and its steps.
 NETWORKS = {
     "panels.onnx": (fitting.train_panels_network, 8_000),
-    "charging.onnx": (fitting.train_charging_network, 25_000),
+    "charging.onnx": (fitting.train_charging_network, 70_000),
     "solar.onnx": (fitting.train_solar_network, 5_000),
 }
 CLASSIFIER_HOMES = 16_000
