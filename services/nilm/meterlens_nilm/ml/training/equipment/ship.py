@@ -25,7 +25,7 @@ NETWORKS = {
     "charging.onnx": (fitting.train_charging_network, 70_000),
     "solar.onnx": (fitting.train_solar_network, 5_000),
 }
-CLASSIFIER_HOMES = 16_000
+CLASSIFIER_HOMES = 80_000  # with a fifth of these, the weights vary much from draw to draw
 HELD_OUT_SHARE = 0.2
 # Assumed shares of homes. A utility's own records replace them.
 BASE_RATES = {"ev": 0.15, "solar": 0.1, "electric_heating": 0.25, "air_conditioning": 0.25, "ebike": 0.1}
