@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Row, exists, select
+from sqlalchemy import Row, select
 
 from meterlens_shared.clock import BEGINNING_S
 from meterlens_shared.consumption.spans import Tenure
@@ -75,9 +75,13 @@ def read_weather(
 
 def read_peer_tenures(platform: Platform, site_id: str | None, timezone: str, limit: int) -> list[Tenure]:
     """List the present tenures of some meters at a site, or in a time zone, but for those who have opted out."""
-    query = METERS_WITH_CUSTOMER.where(meters.c.timezone == timezone)
-    opted_out = exists().where(customers.c.id == query.selected_columns.customer_id, customers.c.opted_out)
-    query = query.where(~opted_out, *([meters.c.site_id == site_id] if site_id else []))
+    query = METERS_WITH_CUSTOMER.where(
+        meters.c.timezone == timezone, *([meters.c.site_id == site_id] if site_id else [])
+    )
+    # Asked in one query, PostgreSQL reads every customer. Twice the limit leaves room for those who opted out.
     with platform.records.read() as connection:
-        rows = connection.execute(query.order_by(meters.c.id).limit(limit)).mappings().all()
+        found = connection.execute(query.order_by(meters.c.id).limit(2 * limit)).mappings().all()
+        owners = customers.c.id.in_({row["customer_id"] for row in found} - {None})
+        opted_out = set(connection.scalars(select(customers.c.id).where(owners, customers.c.opted_out)))
+    rows = [row for row in found if row["customer_id"] not in opted_out][:limit]
     return [Tenure(meter_from_row(row), BEGINNING_S if row["since_s"] is None else row["since_s"]) for row in rows]
