@@ -11,7 +11,7 @@ from meterlens_shared.ml.split import sample
 from meterlens_shared.platform import Platform
 from meterlens_shared.schemas.data.records import Meter
 from meterlens_shared.series.arrays import DAY_S, Samples
-from meterlens_shared.store.records.customers import get_customer
+from meterlens_shared.store.records.customers import get_customer, opted_out_ids
 from meterlens_shared.store.records.meters import METERS_WITH_CUSTOMER, get_meter, meter_from_row
 from meterlens_shared.store.series.extents import Extent, get_extents
 from meterlens_shared.store.series.samples import (
@@ -20,7 +20,7 @@ from meterlens_shared.store.series.samples import (
     read_observed_weather,
     read_weather_forecast,
 )
-from meterlens_shared.store.tables.records import customers, meters
+from meterlens_shared.store.tables.records import meters
 from meterlens_shared.store.tables.series import extents
 
 MeterRow = Row  # a meter's record as stored, which a large group reads without making a schema of each
@@ -81,7 +81,6 @@ def read_peer_tenures(platform: Platform, site_id: str | None, timezone: str, li
     # Asked in one query, PostgreSQL reads every customer. Twice the limit leaves room for those who opted out.
     with platform.records.read() as connection:
         found = connection.execute(query.order_by(meters.c.id).limit(2 * limit)).mappings().all()
-        owners = customers.c.id.in_({row["customer_id"] for row in found} - {None})
-        opted_out = set(connection.scalars(select(customers.c.id).where(owners, customers.c.opted_out)))
+        opted_out = opted_out_ids(connection, (row["customer_id"] for row in found))
     rows = [row for row in found if row["customer_id"] not in opted_out][:limit]
     return [Tenure(meter_from_row(row), BEGINNING_S if row["since_s"] is None else row["since_s"]) for row in rows]

@@ -1,6 +1,6 @@
 """Customers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select
@@ -34,6 +34,12 @@ def get_customers(connection: Connection, customer_ids: Sequence[str]) -> dict[s
     """Return those of the customers who exist, by id."""
     rows = (row for ids in batches(customer_ids) for row in fetch_dicts(connection, _BY_IDS, ids=ids))
     return {row["id"]: customer_from_row(row) for row in rows}
+
+
+def opted_out_ids(connection: Connection, customer_ids: Iterable[str | None]) -> set[str]:
+    """Find those of the customers who have opted out. None stands for a meter with no customer."""
+    is_listed = customers.c.id.in_(set(customer_ids) - {None})
+    return set(connection.scalars(select(customers.c.id).where(is_listed, customers.c.opted_out)))
 
 
 def get_profiled_household(connection: Connection, customer_id: str) -> Customer:

@@ -6,8 +6,8 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from meterlens_ebike.alerts.repository.alerts import AlertRow
 from meterlens_shared.consumption.tenures import owned_during, tenure_at, tenures_by_meter
+from meterlens_shared.store.records.customers import opted_out_ids
 from meterlens_shared.store.tables.alerts import alerts
-from meterlens_shared.store.tables.records import customers
 
 _ROWS_PER_QUERY = 1000
 _JUDGED = select(alerts).where(alerts.c.verdict.is_not(None))
@@ -39,7 +39,6 @@ def training_verdicts(connection: Connection) -> Iterator[AlertRow]:
         tenures = tenures_by_meter(connection, [row["meter_id"] for row in rows])
         at_onset = (tenure_at(tenures[row["meter_id"]], row["onset"].timestamp()) for row in rows)
         owners = [tenure.meter.customer_id if tenure else None for tenure in at_onset]
-        opting_out = select(customers.c.id).where(customers.c.id.in_(set(owners) - {None}), customers.c.opted_out)
-        opted_out = set(connection.scalars(opting_out))
+        opted_out = opted_out_ids(connection, owners)
         yield from (row for row, owner in zip(rows, owners, strict=True) if owner not in opted_out)
         after = rows[-1]["id"]
